@@ -1,0 +1,1 @@
+"""Many-to-many machine translation on Ray."""

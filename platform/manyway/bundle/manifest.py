@@ -1,0 +1,34 @@
+"""What a bundle says about itself. No torch, so that a gateway can read it."""
+
+from typing import Any, Literal, Self
+
+from manyway import storage
+from manyway.spec.architecture import Architecture
+from manyway.spec.base import Spec
+from manyway.text.codec import CodecSpec
+
+
+class Defaults(Spec):
+    """What an engine on a CPU uses unless told otherwise, and the dev scores that chose it."""
+
+    precision: Literal["fp32", "int8"] = "fp32"
+    shortlist: bool = False
+    chrf: dict[str, float] = {}
+
+
+class Manifest(Spec):
+    format: Literal["manyway model"] = "manyway model"
+    version: Literal[1] = 1
+    architecture: Architecture
+    codec: CodecSpec
+    languages: tuple[str, ...]
+    directions: dict[str, tuple[str, ...]]
+    """For each source language, the targets that the model was trained on."""
+    defaults: Defaults = Defaults()
+    licence: str | None = None
+    origin: dict[str, Any] = {}
+    """How the model was made: the recipe and compute spent, or where it was imported from."""
+
+    @classmethod
+    def read(cls, folder: storage.Location) -> Self:
+        return storage.read_manifest(folder, cls)

@@ -1,0 +1,42 @@
+"""A network's weights in a bundle: safetensors files, written and read a part at a time."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from manyway.errors import UserError
+from manyway.model.transformer import Transformer
+from manyway.spec.architecture import Architecture
+
+PART_BYTES = 1 << 30
+
+
+def save_weights(folder: Path, tensors: Iterable[tuple[str, Tensor]]) -> None:
+    """Write named tensors, holding about `PART_BYTES` of them at a time."""
+    part: dict[str, Tensor] = {}
+    written = size = 0
+    for name, tensor in tensors:
+        if size >= PART_BYTES:
+            save_file(part, folder / f"weights-{written:03}.safetensors")
+            part, size, written = {}, 0, written + 1
+        part[name] = tensor.detach().to("cpu", copy=True).contiguous()
+        size += tensor.nbytes
+    save_file(part, folder / f"weights-{written:03}.safetensors")
+
+
+def load_network(folder: Path, shape: Architecture) -> Transformer:
+    """The network on the CPU, in the precision it was stored in, mapped from its files."""
+    with torch.device("meta"):
+        network = Transformer(shape)
+    try:
+        parts = [load_file(file) for file in sorted(folder.glob("weights-*.safetensors"))]
+        network.load_state_dict({name: part[name] for part in parts for name in part}, assign=True)
+    except (SafetensorError, RuntimeError) as error:
+        raise UserError(
+            f"the weights in {folder} are damaged: {' '.join(str(error).split())[:200]}"
+        ) from error
+    return network.requires_grad_(False).eval()

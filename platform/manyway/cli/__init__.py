@@ -1,0 +1,37 @@
+"""The `manyway` command: arguments to specs."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from manyway.cli import commands
+from manyway.errors import UserError
+
+
+def _build(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(help="Many-to-many machine translation on Ray.")(lambda: None)
+    modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+    for name in [name for name in arguments[:1] if name in modules] or modules:
+        app.command(name)(import_module(f"{commands.__name__}.{modules[name]}").command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. A user's mistake ends with one line and status 2."""
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        status = _build(arguments)(arguments, prog_name="manyway", standalone_mode=False)
+    except typer.TyperException as error:
+        sys.exit(_refuse(error.format_message()))
+    except (UserError, OSError) as error:
+        sys.exit(_refuse(str(error)))
+    if status:
+        sys.exit(status)
+
+
+def _refuse(message: str) -> int:
+    print(f"manyway: {' '.join(message.splitlines())}", file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""Placing and scaling work: the only package that imports Ray."""

@@ -1,0 +1,1 @@
+"""Corpora, cleaning, mixture and packing."""

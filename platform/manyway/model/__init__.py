@@ -1,0 +1,1 @@
+"""Networks: weights and arithmetic, no request state."""

@@ -1,0 +1,142 @@
+"""The Transformer, written once against a context that supplies the arithmetic.
+
+Values are flat `[tokens, width]`. The model never looks inside one, so a context may hand it tensors,
+buffers or the nodes of a trace.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol, TypeVar
+
+import torch
+from torch import nn
+
+from manyway.spec.architecture import Activation, Architecture
+
+X = TypeVar("X")
+
+
+class Context(Protocol[X]):
+    """The ops of one stack, on one batch: packed sentences, or one cached step of decoding."""
+
+    def embed(self, network: "Transformer", ids: X) -> X:
+        """The ids' rows of the embedding, times its scale, plus their positions' sinusoids."""
+        ...
+
+    def norm(self, norm: "Norm", x: X) -> X: ...
+
+    def project(self, projection: "Projection", x: X, residual: X | None) -> X:
+        """residual + activation(linear(x)), with the projection's norm on its input or on that result."""
+        ...
+
+    def attend(self, layer: int, query_key_value: X) -> X:
+        """Self-attention; causal in a decoder's context."""
+        ...
+
+    def attend_source(self, layer: int, query: X, key_value: X) -> X: ...
+
+
+class Norm(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, context: Context[X], x: X) -> X:
+        return context.norm(self, x)
+
+
+class Projection(nn.Module):
+    """A linear map with the norm, activation and residual around it, so that they can be fused.
+
+    It owns the norm's weights itself: ZeRO-3 gathers only the parameters of the module being called.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        norm: Literal["input", "output"] | None = None,
+        activation: Activation | None = None,
+        gain: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.norm = norm
+        self.activation = activation
+        self.weight = nn.Parameter(torch.empty(outputs, inputs).normal_(std=gain / math.sqrt(inputs)))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        if norm:
+            width = inputs if norm == "input" else outputs
+            self.norm_weight = nn.Parameter(torch.ones(width))
+            self.norm_bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, context: Context[X], x: X, residual: X | None = None) -> X:
+        return context.project(self, x, residual)
+
+
+def _entry(shape: Architecture, outputs: int, activation: Activation | None = None) -> Projection:
+    return Projection(shape.width, outputs, "input" if shape.norm == "pre" else None, activation, 0.7)
+
+
+def _exit(shape: Architecture, inputs: int) -> Projection:
+    gain = (shape.encoder_layers + shape.decoder_layers) ** -0.5
+    return Projection(inputs, shape.width, "output" if shape.norm == "post" else None, gain=gain)
+
+
+class Layer(nn.Module):
+    """An encoder layer, or with `reads_source` a decoder layer."""
+
+    def __init__(self, shape: Architecture, index: int, reads_source: bool) -> None:
+        super().__init__()
+        self.index = index
+        self.query_key_value = _entry(shape, 3 * shape.width)
+        self.attention_out = _exit(shape, shape.width)
+        if reads_source:
+            self.source_query = _entry(shape, shape.width)
+            self.source_key_value = Projection(shape.width, 2 * shape.width, gain=0.7)
+            self.source_out = _exit(shape, shape.width)
+        self.ffn_in = _entry(shape, shape.ffn, shape.activation)
+        self.ffn_out = _exit(shape, shape.ffn)
+
+    def forward(self, context: Context[X], x: X, source: X | None = None) -> X:
+        x = self.attention_out(context, context.attend(self.index, self.query_key_value(context, x)), x)
+        if source is not None:
+            mixed = context.attend_source(self.index, self.source_query(context, x), source)
+            x = self.source_out(context, mixed, x)
+        return self.ffn_out(context, self.ffn_in(context, x), x)
+
+
+class Transformer(nn.Module):
+    """Logits are `decode(...) @ embedding.T + output_bias`; callers fuse that into their loss or search."""
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embedding_scale = math.sqrt(shape.width) if shape.scale_embedding else 1.0
+        self.embedding = nn.Parameter(
+            torch.empty(shape.vocabulary_size, shape.width).normal_(std=shape.width**-0.5)
+        )
+        self.output_bias = nn.Parameter(torch.zeros(shape.vocabulary_size)) if shape.output_bias else None
+        self.encoder = nn.ModuleList(Layer(shape, index, False) for index in range(shape.encoder_layers))
+        self.decoder = nn.ModuleList(Layer(shape, index, True) for index in range(shape.decoder_layers))
+        self.encoder_norm = Norm(shape.width) if shape.norm == "pre" else None
+        self.decoder_norm = Norm(shape.width) if shape.norm == "pre" else None
+
+    def encode(self, context: Context[X], ids: X) -> list[X]:
+        """The source's keys and values, `[tokens, 2 * width]`, for each decoder layer."""
+        x = context.embed(self, ids)
+        for layer in self.encoder:
+            x = layer(context, x)
+        if self.encoder_norm:
+            x = self.encoder_norm(context, x)
+        return [layer.get_submodule("source_key_value")(context, x) for layer in self.decoder]
+
+    def decode(self, context: Context[X], ids: X, source: Sequence[X]) -> X:
+        x = context.embed(self, ids)
+        for layer, key_value in zip(self.decoder, source, strict=True):
+            x = layer(context, x, key_value)
+        return self.decoder_norm(context, x) if self.decoder_norm else x
+
+    def forward(self, compute: Callable[["Transformer"], Any]) -> Any:
+        """Run `compute` as this module's own call, which is when ZeRO-3 keeps the embedding whole."""
+        return compute(self)

@@ -1,0 +1,1 @@
+"""Kernels: each fast one has a plain twin."""

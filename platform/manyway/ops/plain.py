@@ -1,0 +1,68 @@
+"""The coarse ops on packed tokens, in plain torch: portable, and the reference for every fused form.
+
+Shapes: T tokens, S source tokens, D width, V vocabulary, B sentences, H heads, L longest sentence.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from manyway.ops.layout import Layout
+from manyway.spec.architecture import Activation
+
+NORM_EPSILON = 1e-5
+ACTIVATIONS = {"relu": F.relu, "gelu": F.gelu, "silu": F.silu}
+
+Affine = tuple[Tensor, Tensor]
+"""A weight and a bias."""
+
+
+def embed(table_VD: Tensor, ids_T: Tensor, scale: float, positions_TD: Tensor, dropout: float) -> Tensor:
+    x_TD = torch.add(positions_TD, F.embedding(ids_T, table_VD), alpha=scale)
+    return F.dropout(x_TD.to(table_VD.dtype), dropout)
+
+
+def norm(x_TD: Tensor, affine: Affine) -> Tensor:
+    return F.layer_norm(x_TD, x_TD.shape[-1:], *affine, eps=NORM_EPSILON)
+
+
+def project(
+    x: Tensor,
+    linear: Affine,
+    input_norm: Affine | None,
+    activation: Activation | None,
+    residual: Tensor | None,
+    dropout: float,
+) -> Tensor:
+    """residual + dropout(activation(linear(norm(x))))"""
+    y = F.linear(norm(x, input_norm) if input_norm else x, *linear)
+    y = F.dropout(ACTIVATIONS[activation](y) if activation else y, dropout)
+    return y if residual is None else residual + y
+
+
+def attend(
+    query: Tensor,
+    key_value: Tensor | None,
+    queries: Layout,
+    keys: Layout,
+    heads: int,
+    causal: bool,
+    dropout: float,
+) -> Tensor:
+    """Attention within each sentence. Without `key_value`, `query` holds queries, keys and values."""
+    q, k, v = query.chunk(3, -1) if key_value is None else (query, *key_value.chunk(2, -1))
+    mixed_BHLD = F.scaled_dot_product_attention(
+        _pad(q, queries, heads),
+        _pad(k, keys, heads),
+        _pad(v, keys, heads),
+        attn_mask=None if causal else keys.mask[:, None, None, :],
+        dropout_p=dropout,
+        is_causal=causal,
+    )
+    return mixed_BHLD.transpose(1, 2).reshape(-1, q.shape[-1]).index_select(0, queries.places)
+
+
+def _pad(x_TD: Tensor, layout: Layout, heads: int) -> Tensor:
+    sentences, width = len(layout.lengths), x_TD.shape[-1]
+    grid = x_TD.new_zeros(sentences * layout.longest, width).index_copy(0, layout.places, x_TD)
+    return grid.view(sentences, layout.longest, heads, width // heads).transpose(1, 2)

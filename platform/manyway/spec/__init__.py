@@ -1,0 +1,1 @@
+"""Settings: frozen models that refuse unknown keys."""

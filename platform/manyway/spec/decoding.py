@@ -1,0 +1,33 @@
+"""Settings of an engine, and of one search in it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from manyway.spec.base import Spec
+
+Precision = Literal["fp32", "bf16", "fp16", "int8"]
+
+
+class EngineSpec(Spec):
+    precision: Precision | None = None
+    """Default: the bundle's choice on a CPU, 16 bits on a GPU."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """Default: the cores that the process may use."""
+    shortlist: bool | None = None
+    """Default: the bundle's choice."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class SearchSpec(Spec):
+    beam: int = Field(4, ge=1, le=32)
+    n_best: int = Field(1, ge=1, le=32)
+    length_penalty: float = Field(1.0, ge=0, le=5)
+    """Finished hypotheses are ranked by log-probability / length ** length_penalty."""
+    sample: bool = False
+    """Draw `n_best` samples in place of a beam search."""
+    top_k: int | None = Field(None, ge=1)
+    top_p: float = Field(1.0, gt=0, le=1)
+    temperature: float = Field(1.0, gt=0)
+    seed: int = Field(0, ge=0)
+    """With the sentence's own text and languages, fixes what is sampled."""

@@ -1,0 +1,164 @@
+"""Local and remote paths, and folders that are published whole by writing their manifest last."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import fsspec
+from pydantic import BaseModel, ValidationError
+
+from manyway.errors import UserError
+
+MANIFEST = "manifest.json"
+
+Location = str | os.PathLike[str]
+_Manifest = TypeVar("_Manifest", bound=BaseModel)
+
+
+def is_remote(path: Location) -> bool:
+    return "://" in os.fspath(path)
+
+
+def absolute(path: Location) -> str:
+    """A form of `path` that means the same in a process with another working directory."""
+    return os.fspath(path).rstrip("/") if is_remote(path) else str(Path(path).expanduser().absolute())
+
+
+def join(path: Location, *names: str) -> str:
+    return "/".join([os.fspath(path).rstrip("/"), *names])
+
+
+def filesystem(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system that holds `path`, and the path within it."""
+    try:
+        return fsspec.url_to_fs(os.fspath(path))
+    except (ImportError, ValueError) as error:
+        raise UserError(f"cannot open {path}: {error}") from error
+
+
+def exists(path: Location) -> bool:
+    fs, inner = filesystem(path)
+    return bool(fs.exists(inner))
+
+
+def is_published(folder: Location) -> bool:
+    return exists(join(folder, MANIFEST))
+
+
+def read_manifest(folder: Location, schema: type[_Manifest]) -> _Manifest:
+    """Read a folder's manifest. `schema` has the fields `format` and `version`, with defaults."""
+    kind, newest = (schema.model_fields[name].default for name in ("format", "version"))
+    fs, inner = filesystem(join(folder, MANIFEST))
+    if not fs.isfile(inner):
+        raise UserError(f"{folder} is not a {kind}: it has no {MANIFEST}")
+    try:
+        content = json.loads(fs.cat_file(inner))
+    except ValueError as error:
+        raise UserError(f"{join(folder, MANIFEST)} is damaged: {error}") from error
+    if not isinstance(content, dict) or content.get("format") != kind:
+        raise UserError(f"{folder} is not a {kind}")
+    if isinstance(version := content.get("version"), int) and version > newest:
+        raise UserError(f"{folder} is a version {version} {kind}; upgrade manyway to open it")
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise UserError(f"{join(folder, MANIFEST)} is damaged: {place}: {first['msg']}") from error
+
+
+def write_manifest(folder: Path, manifest: BaseModel) -> None:
+    with whole_file(folder / MANIFEST) as draft:
+        draft.write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+
+
+@contextmanager
+def _draft_beside(path: Location) -> Iterator[Path]:
+    """A scratch folder from which a rename reaches `path`, if that is local."""
+    parent = None if is_remote(path) else Path(absolute(path)).parent
+    if parent:
+        parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".draft-") as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def whole_file(path: Location) -> Iterator[Path]:
+    """Yield a local file to write; it replaces `path` only if the block finishes."""
+    with _draft_beside(path) as scratch:
+        draft = scratch / Path(path).name
+        yield draft
+        if is_remote(path):
+            fs, inner = filesystem(path)
+            fs.put_file(str(draft), inner)
+        else:
+            draft.replace(absolute(path))
+
+
+@contextmanager
+def publish(folder: Location) -> Iterator[Path]:
+    """Yield an empty local folder to fill, manifest included; it replaces `folder` if the block finishes.
+
+    A folder with other content and no manifest is somebody's files, and is refused.
+    """
+    local = None if is_remote(folder) else Path(absolute(folder))
+    if local and local.exists() and not is_published(local) and (local.is_file() or any(local.iterdir())):
+        raise UserError(f"{folder} already exists and holds other files; choose a new folder")
+    with _draft_beside(folder) as scratch:
+        draft = scratch / "new"
+        draft.mkdir()
+        yield draft
+        if local:
+            if local.exists():
+                local.rename(scratch / "old")
+            draft.rename(local)
+            return
+        fs, inner = filesystem(folder)
+        if is_published(folder):
+            fs.rm_file(join(inner, MANIFEST))
+        files = [file for file in draft.rglob("*") if file.is_file()]
+        for file in sorted(files, key=lambda file: file == draft / MANIFEST):
+            fs.put_file(str(file), join(inner, file.relative_to(draft).as_posix()))
+
+
+def cache_folder() -> Path:
+    """Where downloads are kept: `$XDG_CACHE_HOME/manyway`."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "manyway"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def fetch(folder: Location) -> Path:
+    """A published folder as a local one. A remote folder is downloaded once for each version of it."""
+    if not is_remote(folder):
+        return Path(absolute(folder))
+    if not is_published(folder):
+        raise UserError(f"{folder} has no {MANIFEST}")
+    fs, inner = filesystem(folder)
+    local = cache_folder() / "remote" / fs.ukey(join(inner, MANIFEST))
+    if not local.exists():
+        with _draft_beside(local) as scratch:
+            fs.get(join(inner, ""), join(scratch, "new", ""), recursive=True)
+            try:
+                (scratch / "new").rename(local)
+            except OSError:  # another process on this machine finished the same download first
+                if not local.exists():
+                    raise
+    return local
+
+
+def remove(folder: Location) -> None:
+    """Delete a folder, manifest first, so that a half-deleted one is never taken for whole."""
+    fs, inner = filesystem(folder)
+    if is_published(folder):
+        fs.rm_file(join(inner, MANIFEST))
+    if is_remote(folder):
+        if fs.exists(inner):
+            fs.rm(inner, recursive=True)
+    else:
+        shutil.rmtree(inner)

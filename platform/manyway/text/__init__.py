@@ -1,0 +1,1 @@
+"""Vocabulary, codec, sentences and language detection. No torch."""
