@@ -12,7 +12,7 @@ from pathlib import Path
 LANGUAGES = ("en", "de", "fr", "cs")
 WORDS = 24
 SHAPE = {"encoder_layers": 1, "decoder_layers": 1, "width": 64, "ffn": 128, "heads": 4}
-TRAINING_STEPS = 250
+TRAINING_STEPS = 500
 
 _SOUNDS = {
     "en": (["th", "w", "sh", "y"], ["ee", "oo", "ay"]),
@@ -115,6 +115,7 @@ def _train(network, codec, pairs, draw, steps):
 
     text = corpus(2000, seed=-1000, languages=codec.languages)
     heads = network.shape.heads
+    network.embedding.data *= 0.1  # lets positions stand out, so that attention finds the diagonal early
     optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.95), fused=True)
     for step in range(steps):
         sources, inputs, labels = [], [], []
@@ -131,6 +132,6 @@ def _train(network, codec, pairs, draw, steps):
         memory = network.encode(Packed(heads, source_layout), source_ids)
         states = network.decode(Packed(heads, layout, source_layout), input_ids, memory)
         torch.nn.functional.cross_entropy(states @ network.embedding.T, label_ids).backward()
-        optimiser.param_groups[0]["lr"] = 8e-3 * min(1, (step + 1) / 20, 2.5 * (1 - step / steps))
+        optimiser.param_groups[0]["lr"] = 5e-3 * min(1, (step + 1) / 20, 2.5 * (1 - step / steps))
         optimiser.step()
         optimiser.zero_grad()
