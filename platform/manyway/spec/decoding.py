@@ -1,8 +1,8 @@
 """Settings of an engine, and of one search in it."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from manyway.spec.base import Spec
 
@@ -17,6 +17,13 @@ class EngineSpec(Spec):
     shortlist: bool | None = None
     """Default: the bundle's choice."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes a GPU where there is one, unless the precision is int8."""
+
+    @model_validator(mode="after")
+    def _check_device(self) -> Self:
+        if self.device == "cuda" and self.precision == "int8":
+            raise ValueError("precision int8 runs on a CPU, and device is cuda")
+        return self
 
 
 class SearchSpec(Spec):
@@ -24,10 +31,13 @@ class SearchSpec(Spec):
     n_best: int = Field(1, ge=1, le=32)
     length_penalty: float = Field(1.0, ge=0, le=5)
     """Finished hypotheses are ranked by log-probability / length ** length_penalty."""
+    min_length: int = Field(0, ge=0, le=4096)
+    max_length: int | None = Field(None, ge=1, le=4096)
+    """Bounds on the pieces that the search adds. Default: at most three times the source's, and ten more."""
     sample: bool = False
     """Draw `n_best` samples in place of a beam search."""
-    top_k: int | None = Field(None, ge=1)
+    top_k: int | None = Field(None, ge=1, le=1 << 24)
     top_p: float = Field(1.0, gt=0, le=1)
-    temperature: float = Field(1.0, gt=0)
+    temperature: float = Field(1.0, ge=0.01, le=100)
     seed: int = Field(0, ge=0)
     """With the sentence's own text and languages, fixes what is sampled."""

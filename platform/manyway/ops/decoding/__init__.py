@@ -1,0 +1,1 @@
+"""The ops of cached decoding: fused kernels for the CPU, and their plain twins in torch."""

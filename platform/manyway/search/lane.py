@@ -1,0 +1,170 @@
+"""The one search loop: a scorer, rules and a picker over a changing set of sentences."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from manyway.ops.decoding.rows import MAX_BEAM, Rows
+from manyway.search import tree
+from manyway.search.pickers import Picker
+from manyway.search.rules import Rule
+from manyway.search.tree import Ints
+
+
+class Scorer(Protocol):
+    """Says what comes next. It is built on a lane's `Rows` and its number of cells."""
+
+    def encode(self, tokens: Ints, lengths: Ints, cells: Ints) -> None:
+        """Read sentences laid end to end, and keep what each token offers the decoder in its cell."""
+        ...
+
+    def step(self, count: int) -> None:
+        """Give that many rows their candidates."""
+        ...
+
+
+@dataclass(slots=True)
+class Request:
+    """One sentence to search for."""
+
+    source: tuple[int, ...]
+    frame: Sequence[int]
+    """The decoder's first tokens, which are neither scored nor returned."""
+    prefix: Sequence[int]
+    end: int
+    beam: int
+    least: int
+    most: int
+    """Bounds on the number of pieces, with the prefix and without the end mark."""
+    forbidden: int = 0
+    forbidden_first: int = 0
+    panels: NDArray[np.uint8] | None = None
+    sampling: tuple[float, ...] | None = None
+
+    @property
+    def cells(self) -> int:
+        """The most that its search can need."""
+        return len(self.source) + self.beam * (len(self.frame) + self.most + 1)
+
+
+class Finished(NamedTuple):
+    pieces: list[int]
+    log_prob: float
+
+
+@dataclass(slots=True)
+class _Source:
+    cells: Ints
+    readers: int = 0
+
+
+class Lane:
+    """Not thread-safe. The arrays are open to rules and pickers; `tree` says what they hold."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        cells: int,
+        scorer: Callable[[Rows, int], Scorer],
+        rules: Sequence[Rule],
+        picker: Picker,
+    ) -> None:
+        slots, length = rows.ancestry.shape
+        self.rows = rows
+        self.sentences = np.zeros(slots, tree.SENTENCE)
+        self.scripts = np.zeros((slots, length), np.int32)
+        self.nodes = np.zeros(cells, tree.NODE)
+        self.picks = np.zeros((slots, MAX_BEAM, 2), np.int32)
+        self.requests: dict[int, Request] = {}
+        self._scorer, self._rules, self._picker = scorer(rows, cells), rules, picker
+        self._tips, self._ends = np.zeros((2, slots, MAX_BEAM), np.int32)
+        self._done = np.zeros(slots, np.int32)
+        self._spelt, self._totals = np.zeros((MAX_BEAM, length + 1), np.int32), np.zeros(MAX_BEAM)
+        self._free_cells = np.arange(cells, -1, -1, dtype=np.int32)
+        self._free_slots = list(range(slots))[::-1]
+        self._spare_rows, self._spare_cells = slots, cells
+        self._sources: dict[tuple[int, ...], _Source] = {}
+        self._unread: dict[tuple[int, ...], Ints] = {}
+
+    def has_room(self, request: Request) -> bool:
+        return request.beam <= self._spare_rows and request.cells <= self._spare_cells
+
+    def admit(self, request: Request) -> int:
+        """Give the sentence a slot; it joins the next step."""
+        slot = self._free_slots.pop()
+        self.requests[slot] = request
+        self._spare_rows -= request.beam
+        self._spare_cells -= request.cells
+        self.rows.sources[slot, : len(request.source)] = self._share_source(request.source)
+        if request.panels is not None:
+            self.rows.panels[slot] = request.panels
+        if request.sampling:
+            self.rows.sampling[slot] = request.sampling
+        if script := [*request.frame[1:], *request.prefix]:
+            self.scripts[slot, : len(script)] = script
+        self.sentences[slot] = (
+            *(self._picker.roots(request.beam), request.beam, len(request.source), request.end),
+            *(len(request.frame) - 1, len(script), request.least, request.most),
+            *(request.forbidden, request.forbidden_first, 0, 0, -1, 0),
+        )
+        tree.plant(slot, request.frame[0], self.sentences, self._tips, self.nodes, self._free_cells)
+        return slot
+
+    def release(self, slot: int) -> None:
+        request = self.requests.pop(slot)
+        self._free_slots.append(slot)
+        self._spare_rows += request.beam
+        self._spare_cells += request.cells
+        tree.uproot(slot, self.sentences, self.nodes, self._free_cells)
+        source = self._sources[request.source]
+        source.readers -= 1
+        if not source.readers:
+            del self._sources[request.source]
+            self._unread.pop(request.source, None)
+            top = int(self._free_cells[0])
+            self._free_cells[top + 1 : top + 1 + len(source.cells)] = source.cells
+            self._free_cells[0] = top + len(source.cells)
+
+    def step(self) -> list[tuple[int, list[Finished]]]:
+        """Add a token to every sentence. Returns the slots that have ended, which are free again."""
+        rows, sentences, nodes = self.rows, self.sentences, self.nodes
+        if self._unread:
+            self._encode()
+        count = tree.plan(sentences, self._tips, nodes, rows.fields, rows.ancestry)
+        for rule in self._rules:
+            rule(self, count)
+        self._scorer.step(count)
+        self._picker.pick(self)
+        ended = tree.advance(
+            *(sentences, self._tips, self._ends, nodes, self._free_cells, self.picks),
+            *(rows.fields, rows.candidates, rows.log_probs, rows.kinds, self._done),
+        )
+        return [(slot, self._finish(slot)) for slot in self._done[:ended].tolist()] if ended else []
+
+    def _share_source(self, tokens: tuple[int, ...]) -> Ints:
+        """Sentences in flight with the same encoder input read one copy of its output."""
+        source = self._sources.get(tokens)
+        if source is None:
+            top = int(self._free_cells[0]) - len(tokens)
+            self._free_cells[0] = top
+            source = self._sources[tokens] = _Source(self._free_cells[top + 1 : top + 1 + len(tokens)].copy())
+            self._unread[tokens] = source.cells
+        source.readers += 1
+        return source.cells
+
+    def _encode(self) -> None:
+        tokens = np.array([token for source in self._unread for token in source], np.int32)
+        lengths = np.array([len(source) for source in self._unread], np.int32)
+        self._scorer.encode(tokens, lengths, np.concatenate(list(self._unread.values())))
+        self._unread.clear()
+
+    def _finish(self, slot: int) -> list[Finished]:
+        count = tree.spell(slot, self.sentences, self._ends, self.nodes, self._spelt, self._totals)
+        self.release(slot)
+        return [
+            Finished(self._spelt[rank, self._spelt[rank, 0] : 1 : -1].tolist(), total)
+            for rank, total in enumerate(self._totals[:count].tolist())
+        ]

@@ -1,0 +1,46 @@
+"""Rules say what a row must or may not choose, before the network is asked."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from numpy.typing import NDArray
+
+from manyway.ops.decoding.compiled import compiled
+from manyway.ops.decoding.rows import CELL, FORBIDDEN, FORCED, SLOT
+from manyway.search.tree import Ints
+
+if TYPE_CHECKING:
+    from manyway.search.lane import Lane
+
+BANNED, END, BLANK, LINE_BREAK, INSIDE_WORD = (1 << bit for bit in range(5))
+"""Kinds of token."""
+
+Rule = Callable[["Lane", int], None]
+"""Sets `FORCED`, or adds to `FORBIDDEN`, in that many of the lane's rows."""
+
+
+def well_formed(lane: "Lane", count: int) -> None:
+    """A translation follows its script, shows something, and keeps to its sentence's bounds."""
+    _well_formed(count, lane.sentences, lane.scripts, lane.nodes, lane.rows.fields)
+
+
+@compiled
+def _well_formed(count: int, sentences: NDArray, scripts: Ints, nodes: NDArray, fields: Ints) -> None:
+    for row in range(count):
+        slot = fields[SLOT, row]
+        sentence = sentences[slot]
+        position = sentence["position"]
+        pieces = position - sentence["frame"]
+        if position < sentence["scripted"]:
+            fields[FORCED, row] = scripts[slot, position]
+        elif pieces >= sentence["most"]:
+            fields[FORCED, row] = sentence["end"]
+        forbidden = BANNED | sentence["forbidden"]
+        if position == sentence["scripted"]:
+            forbidden |= sentence["forbidden_first"]
+        if pieces < sentence["least"]:
+            forbidden |= END
+        if nodes[fields[CELL, row]]["common"] & BLANK:
+            # One blank piece may open a translation: it is how a word without a piece of its own begins.
+            forbidden |= END if pieces == 0 and sentence["most"] > 1 else END | BLANK
+        fields[FORBIDDEN, row] |= forbidden
