@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from manyway.spec.base import Spec
-from manyway.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, tag_piece
+from manyway.text.vocabulary import END, Vocabulary, tag_piece
 
 
 class CodecSpec(Spec):
@@ -46,7 +46,7 @@ class Codec:
     @property
     def banned(self) -> list[int]:
         """Ids that a translation never holds."""
-        return [START, PAD, UNKNOWN, *self._tags.values()]
+        return [id_ for id_ in self.vocabulary.reserved if id_ != END]
 
     def frame(self, source: str, target: str) -> Frame:
         return Frame(source_prefix=(self._tags[target],), target_prefix=(END,), end=END)

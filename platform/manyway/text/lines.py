@@ -48,7 +48,9 @@ def _stream(path: storage.Location | None) -> Iterator[str]:
                 yield line
     except UnicodeDecodeError as error:
         number += 1 + error.object[: error.start].count(b"\n")
-        raise UserError(f"{name}, line {number}: not {error.encoding.upper()} text; save it as UTF-8") from None
+        raise UserError(
+            f"{name}, line {number}: not {error.encoding.upper()} text; save it as UTF-8"
+        ) from None
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read {name}: {error}") from error
 

@@ -1,0 +1,137 @@
+"""A prepared corpus: what training reads."""
+
+import shutil
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from manyway import storage
+from manyway.data.corpus import pairs
+from manyway.data.shard import Shard
+from manyway.languages import Direction
+from manyway.spec.base import Spec
+from manyway.text import detect
+from manyway.text.codec import Codec, CodecSpec
+
+PAIR_COUNTS_FILE = "pairs.safetensors"
+
+Split = Literal["dev", "test"]
+
+
+class Counts(Spec):
+    """Sentences of `data.train`. Each one read is stored, held out or dropped."""
+
+    stored: dict[str, int]
+    """For each language."""
+    held_out: int
+    dropped: dict[str, int]
+    """For each reason."""
+
+    @property
+    def read(self) -> int:
+        return sum(self.stored.values()) + self.held_out + sum(self.dropped.values())
+
+
+class PreparedManifest(Spec):
+    format: Literal["manyway prepared corpus"] = "manyway prepared corpus"
+    version: Literal[1] = 1
+    settings: dict[str, str]
+    """For each recipe key that shaped it, a digest of its meaning."""
+    fingerprint: str
+    codec: CodecSpec
+    languages: tuple[str, ...]
+    directions: dict[str, tuple[str, ...]]
+    shards: tuple[str, ...]
+    tokens: int
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path
+    manifest: PreparedManifest
+
+    @classmethod
+    def open(cls, location: storage.Location) -> Self:
+        """Open `RUN/data`. A remote one is downloaded first."""
+        manifest = storage.read_manifest(location, PreparedManifest)
+        return cls(storage.fetch(location), manifest)
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self.manifest.languages
+
+    @cached_property
+    def directions(self) -> list[Direction]:
+        """Those asked for that have training data."""
+        return [
+            (source, target) for source, targets in self.manifest.directions.items() for target in targets
+        ]
+
+    @property
+    def tokens(self) -> int:
+        return self.manifest.tokens
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal only where the settings, the sources and the stored ids are."""
+        return self.manifest.fingerprint
+
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec.load(self.folder, self.manifest.codec, self.languages)
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        return [Shard.open(self.folder / name) for name in self.manifest.shards]
+
+    @cached_property
+    def pair_counts(self) -> list[NDArray[np.int64]]:
+        """For each shard, `[L, L]` over its own languages: the rows that hold both."""
+        counts = load_file(self.folder / PAIR_COUNTS_FILE)
+        return [counts[name] for name in self.manifest.shards]
+
+    @cached_property
+    def held_out(self) -> dict[Split, pa.Table]:
+        splits: tuple[Split, ...] = ("dev", "test")
+        return {split: pq.ParquetFile(self.folder / f"{split}.parquet").read() for split in splits}
+
+    def pairs(
+        self, split: Split, direction: Direction, limit: int | None = None
+    ) -> tuple[list[str], list[str]]:
+        """Sources and references, possibly none. With a limit, they are taken at even steps."""
+        sources, targets = pairs(self.held_out[split], direction)
+        if limit is None or limit >= len(sources):
+            return sources, targets
+        picks = [index * len(sources) // limit for index in range(limit)]
+        return [sources[index] for index in picks], [targets[index] for index in picks]
+
+    def copy_text_files(self, folder: Path) -> None:
+        """Put the vocabulary and the language detector into a bundle."""
+        self.codec.save(folder)
+        shutil.copyfile(self.folder / detect.FILE, folder / detect.FILE)
+
+    def summary(self) -> str:
+        counts = self.manifest.counts
+        sentences = {
+            "read": counts.read,
+            **{f"dropped: {reason.replace('_', ' ')}": count for reason, count in counts.dropped.items()},
+            "held out for dev": counts.held_out,
+            "stored": sum(counts.stored.values()),
+        }
+        lines = [
+            "Training sentences",
+            *(f"  {name:<20}{count:>13,}" for name, count in sentences.items()),
+            textwrap.fill(", ".join(f"{tag}\xa0{count:,}" for tag, count in counts.stored.items()), 100),
+            f"{len(self.directions):,} directions, {self.tokens:,} tokens, a vocabulary of {len(self.codec):,}",
+            ", ".join(f"{table.num_rows:,} {split} rows" for split, table in self.held_out.items()),
+        ]
+        return "\n".join(lines).replace("\xa0", " ")

@@ -1,0 +1,110 @@
+"""A corpus during preparation: its text on disk, and two hashes of each sentence in memory."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from manyway.data.corpus import text_schema
+from manyway.data.sources import Source
+
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass
+class Rows:
+    """The arrays are `[rows, languages]`. A sentence is dropped by clearing its place in `kept`."""
+
+    languages: list[str]
+    file: Path
+    kept: Mask
+    exact: Hashes
+    folded: Hashes
+    """Equal for sentences that differ only in case, punctuation, spacing or Unicode form."""
+    dropped: Counter[str]
+    """Sentences, by reason."""
+
+    @classmethod
+    def read(cls, source: Source, file: Path) -> Self:
+        """Copy a corpus to `file`, trimmed and without blanks, and hash it."""
+        tags = list(source.columns)
+        nothing = np.zeros((0, len(tags)), np.uint64)
+        exact, folded, blanks = [nothing], [nothing], 0
+        with pa.ipc.new_file(file, text_schema(tags)) as writer:
+            for batch in source.corpus.batches(list(source.columns.values())):
+                columns = [_trim(column) for column in batch.columns]
+                blanks += sum(c.null_count for c in columns) - sum(c.null_count for c in batch.columns)
+                writer.write_batch(pa.record_batch(columns, names=tags))
+                hashes = np.stack([_hash_column(column) for column in columns], axis=-1)
+                exact.append(hashes[0])
+                folded.append(hashes[1])
+        all_exact = np.concatenate(exact)
+        return cls(tags, file, all_exact != 0, all_exact, np.concatenate(folded), Counter(blank=blanks))
+
+    def drop(self, which: Mask, reason: str) -> None:
+        """Drop the marked sentences, or the marked rows if `which` has one dimension."""
+        lost = self.kept & (which if which.ndim == 2 else which[:, None])
+        self.dropped[reason] += int(lost.sum())
+        self.kept &= ~lost
+
+    def batches(self) -> Iterator[tuple[slice, pa.RecordBatch]]:
+        """The text a part at a time, dropped sentences included, with the rows of each part."""
+        start = 0
+        with pa.OSFile(str(self.file)) as stream:
+            reader = pa.ipc.open_file(stream)
+            for index in range(reader.num_record_batches):
+                batch = reader.get_batch(index)
+                yield slice(start, start + batch.num_rows), batch
+                start += batch.num_rows
+
+    def table(self, which: Mask) -> pa.Table:
+        """The rows that hold a marked sentence, with null for the other sentences."""
+        parts = []
+        for rows, batch in self.batches():
+            columns = [pc.if_else(which[rows, i], column, None) for i, column in enumerate(batch.columns)]
+            parts.append(pa.record_batch(columns, names=self.languages).filter(which[rows].any(axis=1)))
+        return pa.Table.from_batches(parts, text_schema(self.languages))
+
+
+def hash_texts(texts: Iterable[str]) -> Hashes:
+    """Never zero, which stands for no sentence."""
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64) | np.uint64(1)
+
+
+def fold(text: str) -> str:
+    """`text` without its differences in case, punctuation, spacing and Unicode form."""
+    words = unicodedata.normalize("NFKC", text).casefold().translate(_punctuation_to_spaces()).split()
+    return " ".join(words) or text
+
+
+@cache
+def _punctuation_to_spaces() -> str:
+    return "".join(" " if unicodedata.category(chr(code))[0] == "P" else chr(code) for code in range(0x10000))
+
+
+def _trim(column: pa.Array) -> pa.Array:
+    """One line for each sentence, without outer space or the mark that joined files leave; null if blank."""
+    if pc.any(pc.match_substring(column, "\n")).as_py():
+        column = pc.replace_substring_regex(column, r"\s*\n\s*", " ")
+    column = pc.utf8_trim_whitespace(pc.utf8_ltrim(column, "\ufeff"))
+    return pc.if_else(pc.equal(pc.binary_length(column), 0), None, column)
+
+
+def _hash_column(column: pa.Array) -> Hashes:
+    texts = column.drop_null().to_pylist()
+    hashes = np.zeros((2, len(column)), np.uint64)
+    hashes[:, column.is_valid().to_numpy(zero_copy_only=False)] = (
+        hash_texts(texts),
+        hash_texts(map(fold, texts)),
+    )
+    return hashes
