@@ -1,0 +1,62 @@
+"""Ray Serve's config files, as the stock `serve` command reads them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import yaml
+
+from manyway import storage
+from manyway.bundle.manifest import Manifest
+from manyway.errors import UserError
+from manyway.spec.base import read_yaml
+from manyway.spec.serving import ServeSpec
+
+APPLICATION = "manyway"
+IMPORT_PATH = "manyway.cluster.serve.app:build"
+
+
+@dataclass(frozen=True)
+class Config:
+    args: dict[str, Any]
+    """The fields of `ServeSpec`."""
+    host: str = "127.0.0.1"
+    port: int = 8000
+
+    @classmethod
+    def read(cls, path: storage.Location) -> Self:
+        """A config whose every setting `manyway serve` honours."""
+        content = read_yaml(path)
+        match content.pop("applications", None), content.pop("http_options", {}):
+            case [{"import_path": str(import_path), "args": dict(args), **app}], dict(http) if (
+                import_path == IMPORT_PATH
+            ):
+                host, port = http.pop("host", cls.host), http.pop("port", cls.port)
+            case _:
+                raise UserError(
+                    f"{path} must hold one application, with `import_path: {IMPORT_PATH}` and args"
+                )
+        if app.get("route_prefix") == "/":
+            del app["route_prefix"]
+        if others := [key for key in (*content, *http, *app) if key != "name"]:
+            raise UserError(f"{path} sets {others[0]}, which only Ray's `serve run` and `serve deploy` read")
+        if not isinstance(host, str) or not isinstance(port, int) or not 0 <= port <= 65535:
+            raise UserError(f"{path}: http_options needs an address as host, and a port up to 65535")
+        return cls(args, host, port)
+
+    def write(self, path: storage.Location) -> None:
+        content = {
+            "http_options": {"host": self.host, "port": self.port},
+            "applications": [{"name": APPLICATION, "import_path": IMPORT_PATH, "args": self.args}],
+        }
+        with storage.whole_file(path) as draft:
+            # PyYAML, as in Ray: it quotes `no`.
+            draft.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+
+def per_language(spec: ServeSpec) -> dict[str, Any]:
+    """`spec` as a config's args, with a pool that scales from zero for each target language of its model."""
+    args = spec.model_dump(mode="json", exclude_unset=True) | {"model": storage.absolute(spec.model)}
+    directions = Manifest.read(spec.model).directions
+    targets = sorted({target for targets in directions.values() for target in targets})
+    pools = [{"languages": [tag], "cpus": 1, "min_replicas": 0, "max_replicas": 2} for tag in targets]
+    return args | {"pools": args.get("pools", pools)}

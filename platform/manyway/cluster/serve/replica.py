@@ -1,0 +1,58 @@
+"""One engine, as a Serve replica."""
+
+import asyncio
+from collections.abc import Sequence
+
+from manyway.bundle.manifest import Manifest
+from manyway.cluster.serve.scaling import QUEUED_TOKENS
+from manyway.errors import UserError
+from manyway.spec.decoding import EngineSpec, SearchSpec
+from manyway.translate.backend import Job, Output
+
+
+class OtherModel(Exception):
+    """During a rollout, a replica was asked for a language that only the other model knows."""
+
+
+class Replica:
+    def __init__(self, model: str, spec: EngineSpec) -> None:
+        from manyway.engine.engine import Engine  # the gateway imports this module, and has no torch
+
+        manifest = Manifest.read(model)
+        self._languages = set(manifest.languages)
+        self._engine = Engine.open(model, spec)
+        self._peak_tokens = 0
+        # A replica takes traffic only after this: its kernels are compiled, and its model works.
+        source, targets = next(iter(manifest.directions.items()))
+        trials = [Job("Test 1, 2, 3.", source, targets[0], SearchSpec(beam=beam)) for beam in (1, 4)]
+        try:
+            self._engine.run(trials)
+        except FloatingPointError as error:
+            raise UserError(f"{model} is damaged: {error}") from error
+
+    async def run(self, jobs: Sequence[Job]) -> list[Output]:
+        if not all(job.source in self._languages and job.target in self._languages for job in jobs):
+            raise OtherModel
+        futures = self._engine.submit(jobs)
+        self._peak_tokens = max(self._peak_tokens, self._engine.queued_tokens, 1)
+        try:
+            # Last first: by then most others are done, and the event loop need not be woken for them.
+            for future in reversed(futures):
+                if not future.done():
+                    await asyncio.wrap_future(future)
+            return [future.result() for future in futures]
+        finally:
+            for future in futures:
+                future.cancel()
+
+    async def queued_tokens(self) -> int:
+        return self._engine.queued_tokens
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        """The peak since the last report, so that a pool with brief requests is not taken for idle."""
+        peak, self._peak_tokens = max(self._peak_tokens, self._engine.queued_tokens), 0
+        return {QUEUED_TOKENS: peak}
+
+    async def check_health(self) -> None:
+        if not self._engine.alive:
+            raise RuntimeError("the engine has stopped")

@@ -1,0 +1,89 @@
+"""Run the service from this process, on an embedded Ray unless there is a cluster."""
+
+import logging
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from manyway.cluster.embedded import connect
+from manyway.cluster.serve.config import APPLICATION
+from manyway.errors import UserError
+from manyway.spec.serving import ServeSpec
+from manyway.web.access import Access
+
+TUNING = {
+    "RAY_SERVE_THROUGHPUT_OPTIMIZED": "1",
+    "RAY_SERVE_ENABLE_HA_PROXY": "1",
+    "RAY_SERVE_HAPROXY_NBTHREAD": "1",
+}
+"""Serve's fast request path on Linux. Ray reads these when it starts."""
+
+
+def serve_forever(
+    spec: ServeSpec, host: str = "127.0.0.1", port: int = 8000, on_ready: Callable[[str], None] = print
+) -> None:
+    """Serve until interrupted. `on_ready` gets the address once it answers."""
+    with suppress(KeyboardInterrupt), serving(spec, host, port) as url:
+        on_ready(url)
+        threading.Event().wait()
+
+
+@contextmanager
+def serving(spec: ServeSpec, host: str = "127.0.0.1", port: int = 8000) -> Iterator[str]:
+    """Serve inside the block, which is given the address. Port 0 takes a free one."""
+    Access(spec, host)
+    with started(host, port) as (url, is_embedded):
+        from ray import serve
+
+        from manyway.cluster.serve import app
+
+        spec = app.checked(spec)
+        app.try_models(spec, [pool for pool in spec.pools if not (is_embedded and pool.min_replicas)])
+        serve.run(app.application(spec), name=APPLICATION)
+        try:
+            yield url
+        finally:
+            serve.delete(APPLICATION)
+
+
+@contextmanager
+def started(host: str, port: int) -> Iterator[tuple[str, bool]]:
+    """Serve itself, with no application yet. Yields its address, and whether its Ray is embedded."""
+    port = _free_port(host, port)
+    # Short, because HAProxy's socket paths must fit in 107 bytes.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, connect(environment(folder, host)) as is_embedded:
+        from ray import serve
+
+        logging.getLogger("ray.serve").setLevel(logging.ERROR)
+        serve.start(http_options={"host": host, "port": port})
+        yield f"http://{f'[{host}]' if ':' in host else host}:{port}", is_embedded
+
+
+def environment(folder: str, host: str = "127.0.0.1") -> dict[str, str]:
+    """For a Serve that shares this machine: its files are in a private folder, and its ports are free."""
+    if sys.platform != "linux":
+        return {}
+    files = ("CONFIG_FILE_LOC", "SOCKET_PATH", "SERVER_STATE_FILE", "EXPORTER_SOCKET_PATH", "LOG_TARGET")
+    return {
+        **TUNING,
+        **{f"RAY_SERVE_HAPROXY_{name}": f"{folder}/{name.lower()}" for name in files},
+        "RAY_SERVE_HAPROXY_SERVER_STATE_BASE": folder,
+        "RAY_SERVE_HAPROXY_METRICS_ENABLED": "0",
+        "RAY_SERVE_HAPROXY_METRICS_PORT": str(_free_port(host, 0)),
+        "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT": str(_free_port(host, 0)),
+        "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
+    }
+
+
+def _free_port(host: str, port: int) -> int:
+    """HAProxy would silently share a port with another HAProxy, so the port is tried first."""
+    try:
+        with socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ) as trial:
+            return int(trial.getsockname()[1])
+    except OSError as error:
+        raise UserError(f"cannot listen on {host}:{port}: {error.strerror.split(' (')[0]}") from None

@@ -1,0 +1,110 @@
+"""Settings of the HTTP service: its pools of engine replicas, and its limits."""
+
+import math
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from manyway.spec.base import LanguageTag, OneOrMany, Spec
+from manyway.spec.decoding import EngineSpec
+
+MAX_BEAM = 8
+
+# Ray's own commands read YAML 1.1, in which an unquoted `no` is false and not Norwegian.
+_Language = Annotated[LanguageTag, BeforeValidator(lambda tag: "no" if tag is False else tag)]
+
+
+class PoolSpec(Spec):
+    languages: OneOrMany[_Language] = ()
+    """The pool translates into and out of these. Default: all that no other pool takes."""
+    model: str | None = None
+    """Default: the service's model."""
+    engine: EngineSpec = EngineSpec()
+    cpus: float = Field(0, ge=0)
+    """Cores that Ray reserves for each replica. Above 0, this is also the default of `engine.threads`."""
+    gpus: float = Field(0, ge=0, le=1)
+    min_replicas: int = Field(1, ge=0)
+    max_replicas: int = Field(1, ge=1)
+    target_tokens: int = Field(2000, ge=1)
+    """The pool wants one replica for this many source tokens in its engines."""
+    grow_after: float = Field(5, ge=0)
+    shrink_after: float = Field(300, ge=0)
+    """Seconds for which the pool must want more, or fewer, replicas."""
+    queue_characters: int = Field(50_000, ge=1)
+    """For each of `max_replicas`, the text that may wait before requests get 429."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lone_norwegian(cls, given: Any) -> Any:
+        is_bare_no = isinstance(given, dict) and given.get("languages") is False
+        return {**given, "languages": "no"} if is_bare_no else given
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError(f"min_replicas={self.min_replicas} is above max_replicas={self.max_replicas}")
+        return self
+
+    @property
+    def name(self) -> str:
+        return f"pool-{self.languages[0] if self.languages else 'rest'}"
+
+    @property
+    def replica_engine(self) -> EngineSpec:
+        threads = self.engine.threads or math.ceil(self.cpus) or None
+        return self.engine.model_copy(update={"threads": threads})
+
+
+class Limits(Spec):
+    """What one request may ask."""
+
+    texts: int = Field(2000, ge=1)
+    characters: int = Field(200_000, ge=1)
+    """All texts together, times the number of targets."""
+    seconds: float = Field(120, gt=0)
+    """The deadline, unless the request sets a shorter one."""
+
+    @property
+    def body_bytes(self) -> int:
+        """Room for the largest request, even with every character escaped as a surrogate pair."""
+        return 12 * self.characters + 64 * self.texts + 4096
+
+
+class Rates(Spec):
+    """What one API key may use."""
+
+    requests_per_minute: int = Field(6000, ge=1)
+    characters_per_minute: int = Field(2_000_000, ge=1)
+
+
+class ServeSpec(Spec):
+    model: str
+    pools: tuple[PoolSpec, ...] = Field((PoolSpec(),), min_length=1)
+    beam: int = Field(4, ge=1, le=MAX_BEAM)
+    route: Literal["auto", "direct", "pivot"] = "auto"
+    via: _Language | None = None
+    """The pivot language. A request may override `beam`, `route` and `via`."""
+    cache: int = Field(10_000, ge=0)
+    """Translated sentences that each gateway remembers."""
+    gateways: int = Field(1, ge=1)
+    limits: Limits = Limits()
+    rates: Rates = Rates()
+    keys_file: str | None = None
+    """A YAML file of API keys. The keys themselves are not settings, because Ray logs settings."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.via and self.route == "direct":
+            raise ValueError("via names a pivot, which route=direct rules out")
+        claims = Counter(tag for pool in self.pools for tag in pool.languages or ["all the rest"])
+        if twice := [tag for tag, count in claims.items() if count > 1]:
+            raise ValueError(f"pools: {twice[0]} is given to more than one pool")
+        return self
+
+    def model_of(self, pool: PoolSpec) -> str:
+        return pool.model or self.model
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(map(self.model_of, self.pools)))

@@ -1,0 +1,60 @@
+"""The HTTP application: the APIs, health, metrics, and errors as JSON."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from manyway.errors import UserError
+from manyway.web import v1
+from manyway.web.access import Access
+from manyway.web.refusals import Refusal
+from manyway.web.service import Service
+
+
+def create_app(service: Service, access: Access) -> FastAPI:
+    # FastAPI's documentation pages load scripts from other sites, so only /openapi.json is served.
+    app = FastAPI(title="manyway", version="1", docs_url=None, redoc_url=None)
+    app.include_router(v1.routes(service, access))
+
+    @app.get("/healthz", openapi_extra={"security": []})
+    async def health() -> dict[str, str]:
+        """200 while the gateway runs."""
+        return {"status": "ok"}
+
+    @app.get("/readyz", responses=v1.errors(503), openapi_extra={"security": []})
+    async def readiness() -> dict[str, str]:
+        """200 when every pool that may not scale to zero has a live replica."""
+        await service.check_ready()
+        return {"status": "ready"}
+
+    @app.get("/metrics", response_class=Response, responses=v1.errors(401, 429))
+    async def metrics(request: Request) -> Response:
+        """The metrics of all gateways and pools, in Prometheus's text format."""
+        v1.admit(access, request)
+        return Response(await service.metrics_page(), media_type=CONTENT_TYPE_LATEST)
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        match error:
+            case Refusal():
+                status, message, headers = error.status, str(error), error.headers
+            case HTTPException():
+                status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+            case UserError():
+                status, message, headers = 400, str(error), {}
+            case ClientDisconnect():
+                status, message, headers = 499, "the client hung up", {}
+            case _:
+                status, message, headers = 500, "internal error; see the service's log", {}
+        if request.method == "POST":
+            service.metrics.count_request(status)
+        return JSONResponse({"error": message}, status, headers)
+
+    for kind in (Refusal, HTTPException, UserError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, refuse)
+
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"key": []}] if access.has_keys else []
+    return app

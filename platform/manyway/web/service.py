@@ -1,0 +1,112 @@
+"""What every HTTP API shares: limits, deadlines, planning and the pools."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from prometheus_client import Metric
+
+from manyway import storage
+from manyway.bundle.manifest import Manifest
+from manyway.errors import UserError
+from manyway.spec.serving import ServeSpec
+from manyway.text.detect import open_detector
+from manyway.translate.options import Options
+from manyway.translate.planner import Planner, Steps
+from manyway.translate.result import Translation
+from manyway.translate.routes import Router
+from manyway.web.access import Client
+from manyway.web.assignment import Assignment
+from manyway.web.dispatch import LONG_CHARACTERS, Dispatcher, Pool
+from manyway.web.metrics import Metrics, exposition
+from manyway.web.refusals import Refusal
+
+_LOADS_MAX_AGE = 0.5  # seconds: readiness needs no key, so callers must not be able to flood the replicas
+
+
+class Service:
+    def __init__(
+        self,
+        spec: ServeSpec,
+        pools: Mapping[str, Pool],
+        snapshots: Callable[[], Awaitable[list[list[Metric]]]] | None = None,
+    ) -> None:
+        """`snapshots` gathers the metrics of all gateways, where there are several."""
+        self.spec = spec
+        self.metrics = Metrics()
+        folders = {model: storage.fetch(model) for model in spec.models}
+        assignment = Assignment(spec, {model: Manifest.read(folder) for model, folder in folders.items()})
+        self.router = Router(assignment.languages, assignment.model_for)
+        detector = open_detector(list(folders.values()), assignment.languages)
+        self._planner = Planner(self.router, detector, cache=spec.cache)
+        self._dispatcher = Dispatcher(spec, assignment, pools, self.metrics)
+        self._pools = pools
+        self._snapshots = snapshots
+        self._loads: tuple[float, asyncio.Future[list[list[int]]]] | None = None
+
+    async def translate(
+        self,
+        client: Client | None,
+        texts: Sequence[str],
+        targets: Sequence[str],
+        source: str | None = None,
+        seconds: float | None = None,
+        **options: Any,
+    ) -> list[list[Translation]]:
+        """For each target, one result for each text. `options` override the service's own."""
+        started, limits = time.perf_counter(), self.spec.limits
+        characters = sum(max(len(text), 1) for text in texts) * len(targets)
+        if len(texts) > limits.texts:
+            raise UserError(f"{len(texts)} texts are over the limit of {limits.texts} in one request")
+        if characters > limits.characters:
+            raise UserError(
+                f"{characters} characters (text x targets) are over the limit of {limits.characters}"
+            )
+        via = None if options.get("route") == "direct" else self.spec.via
+        chosen = Options.parse({"beam": self.spec.beam, "route": self.spec.route, "via": via, **options})
+        if client:
+            client.characters.take(characters)
+        seconds = min(seconds or limits.seconds, limits.seconds)
+        try:
+            async with asyncio.timeout(seconds):
+                steps = self._planner.translate(texts, targets, source, chosen)
+                results = await self._drive(steps, in_thread=characters >= LONG_CHARACTERS)
+        except TimeoutError:
+            raise Refusal(504, f"not translated within the deadline of {seconds:g} s") from None
+        directions = {(each.source, each.target) for row in results for each in row if each.source}
+        self.metrics.time_request(directions, time.perf_counter() - started)
+        return results
+
+    async def _drive(self, steps: Steps, in_thread: bool) -> list[list[Translation]]:
+        """Run a plan. A document is split and rejoined on a thread, so that it holds up no other request."""
+        outputs = None
+        while True:
+            done, value = (
+                await asyncio.to_thread(_step, steps, outputs) if in_thread else _step(steps, outputs)
+            )
+            if done:
+                return value
+            outputs = await self._dispatcher.run(value)
+
+    async def loads(self) -> dict[str, list[int]]:
+        """For each pool, the queued tokens of each live replica."""
+        if self._loads is None or time.monotonic() - self._loads[0] > _LOADS_MAX_AGE:
+            self._loads = time.monotonic(), asyncio.gather(*(pool.loads() for pool in self._pools.values()))
+        return dict(zip(self._pools, await asyncio.shield(self._loads[1]), strict=True))
+
+    async def check_ready(self) -> None:
+        loads = await self.loads()
+        if down := [pool.name for pool in self.spec.pools if pool.min_replicas and not loads[pool.name]]:
+            raise Refusal(503, f"no live replica in {', '.join(down)}", retry_after=1)
+
+    async def metrics_page(self) -> bytes:
+        snapshots = await self._snapshots() if self._snapshots else [self.metrics.snapshot()]
+        return exposition(snapshots, await self.loads())
+
+
+def _step(steps: Steps, outputs: Any) -> tuple[bool, Any]:
+    try:
+        return False, steps.send(outputs)
+    except StopIteration as finished:
+        return True, finished.value

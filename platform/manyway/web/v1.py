@@ -1,0 +1,144 @@
+"""manyway's own HTTP API, under /v1."""
+
+import asyncio
+import codecs
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from manyway.errors import UserError
+from manyway.spec.serving import MAX_BEAM
+from manyway.translate.options import RoutePolicy
+from manyway.translate.result import RouteName
+from manyway.web.access import Access, Client
+from manyway.web.refusals import Refusal
+from manyway.web.service import Service
+
+MAX_TARGETS = 256
+_BODY_SECONDS = 30
+
+_Strings = Annotated[
+    list[str],
+    Field(fail_fast=True),
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=list[str] | str
+    ),
+]
+
+
+class TranslateRequest(BaseModel):
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_extra={"examples": [{"text": ["A dog runs."], "target": "de"}]},
+    )
+
+    text: _Strings
+    target: _Strings
+    """One language or several."""
+    source: str | None = None
+    """Default: detected for each sentence."""
+    beam: int | None = Field(None, ge=1, le=MAX_BEAM)
+    route: RoutePolicy | None = None
+    via: str | None = None
+    """The pivot language."""
+    timeout: float | None = Field(None, gt=0)
+    """Seconds after which the answer is 504 and the work is dropped."""
+
+
+class Translated(BaseModel):
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+
+    text: str
+    source: str | None
+    """Null if it was not given and the text has no letters."""
+    target: str
+    route: RouteName
+    """`kept`: nothing in the text needed translating."""
+    via: str | None
+    warnings: list[str]
+    score: float
+    confidence: float | None
+    """Of the detected source language; null if it was given."""
+
+
+class Translations(BaseModel):
+    translations: list[Translated] = Field(description="Every text in the first target, then in the next")
+
+
+class Languages(BaseModel):
+    directions: dict[str, list[str]] = Field(description="The targets of each source")
+
+
+class Error(BaseModel):
+    error: str
+
+
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Error} for status in statuses}
+
+
+def admit(access: Access, request: Request) -> Client | None:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    return access.admit(key.strip() if scheme.lower() == "bearer" else None)
+
+
+def routes(service: Service, access: Access) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+    schema = TranslateRequest.model_json_schema()
+    body = {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+    # The body is read here and not by FastAPI: only after the key is checked, and only up to the limit.
+    @router.post(
+        "/translate",
+        response_model=Translations,
+        responses=errors(400, 401, 408, 429, 503, 504),
+        openapi_extra=body,
+    )
+    async def translate(request: Request) -> Response:
+        """Translate texts, which may hold many sentences and lines, into one language or several."""
+        client = admit(access, request)
+        asked = _parse(await read_body(request, service.spec.limits.body_bytes))
+        options = asked.model_dump(include={"beam", "route", "via"}, exclude_none=True)
+        results = await service.translate(
+            client, asked.text, asked.target, asked.source, asked.timeout, **options
+        )
+        answer = Translations.model_validate({"translations": [each for row in results for each in row]})
+        service.metrics.count_request(200)
+        return Response(answer.model_dump_json(), media_type="application/json")
+
+    @router.get("/languages", responses=errors(401, 429))
+    async def languages(request: Request) -> Languages:
+        """The directions that can be asked for."""
+        admit(access, request)
+        known = service.router
+        return Languages(directions={source: list(known.targets_of(source)) for source in known.sources})
+
+    return router
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise UserError(f"the request is over the limit of {limit} bytes")
+    except TimeoutError:
+        raise Refusal(408, f"the request did not arrive within {_BODY_SECONDS} s") from None
+    return bytes(body)
+
+
+def _parse(body: bytes) -> TranslateRequest:
+    try:
+        asked = TranslateRequest.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        raise UserError(f"{'.'.join(map(str, first['loc']))[:64] or 'body'}: {first['msg']}") from None
+    if not 1 <= len(asked.target) <= MAX_TARGETS:
+        raise UserError(f"target: give 1 to {MAX_TARGETS} languages")
+    return asked
