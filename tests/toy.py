@@ -75,6 +75,7 @@ def bundle(folder, *, trained=False, seed=0, languages=LANGUAGES, directions=("*
     from manyway.bundle.weights import save_weights
     from manyway.languages import expand_directions
     from manyway.spec.architecture import Architecture
+    from manyway.text.detect import Detector
 
     languages = tuple(languages)
     pairs = tuple(expand_directions(directions, languages))
@@ -88,6 +89,7 @@ def bundle(folder, *, trained=False, seed=0, languages=LANGUAGES, directions=("*
     )
     with storage.publish(folder) as draft:
         codec(languages).save(draft)
+        Detector.train(corpus(languages=languages)).save(draft)
         save_weights(draft, network.state_dict().items())
         storage.write_manifest(draft, manifest)
     return Path(folder)

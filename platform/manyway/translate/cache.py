@@ -1,0 +1,40 @@
+"""Recent sentences' translations."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+
+from manyway.errors import UserError
+from manyway.translate.backend import Job, Output
+
+DEFAULT_SIZE = 10_000
+
+
+class Cache:
+    """Holds at most `size` hypotheses, and forgets the least recently used. Safe to share among threads."""
+
+    def __init__(self, size: int) -> None:
+        if not isinstance(size, int) or size < 0:
+            raise UserError(f"cache must be a number of sentences, or 0 for none, not {size!r}")
+        self._size = size
+        self._held = 0
+        self._outputs: OrderedDict[Job, Output] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def find(self, jobs: Iterable[Job]) -> dict[Job, Output]:
+        found = {}
+        with self._lock:
+            for job in jobs if self._outputs else ():
+                if (output := self._outputs.get(job)) is not None:
+                    self._outputs.move_to_end(job)
+                    found[job] = output
+        return found
+
+    def add(self, outputs: Mapping[Job, Output]) -> None:
+        with self._lock:
+            for job, output in outputs.items() if self._size else ():
+                if job not in self._outputs:
+                    self._outputs[job] = output
+                    self._held += len(output.hypotheses)
+                while self._held > self._size:
+                    self._held -= len(self._outputs.popitem(last=False)[1].hypotheses)

@@ -1,0 +1,44 @@
+"""What a caller may choose about a translation."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from manyway.spec.decoding import SearchSpec
+
+RoutePolicy = Literal["auto", "direct", "pivot"]
+
+
+class Options(SearchSpec):
+    route: RoutePolicy = "auto"
+    """`auto` pivots only where the direction was not trained and two trained ones lead there."""
+    via: str | None = None
+    """The pivot language. Default: English, or else the language with the most trained directions."""
+    mbr: int | None = Field(None, ge=2, le=32)
+    """Find this many candidates, and rank them by their mean chrF against one another."""
+    split: bool = True
+    """Off: each line is one sentence."""
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if not self.sample and (self.top_k, self.top_p, self.temperature) != (None, 1, 1):
+            raise ValueError("top_k, top_p and temperature apply only with sample")
+        if self.mbr and self.mbr < self.n_best:
+            raise ValueError(f"n_best ({self.n_best}) cannot exceed mbr ({self.mbr})")
+        if self.via and self.route == "direct":
+            raise ValueError("via names a pivot, which route=direct rules out")
+        return self
+
+    @cached_property
+    def search(self) -> SearchSpec:
+        """The search that gives the translation. The beam is at least as wide as the list asked of it."""
+        wanted = self.mbr or self.n_best
+        given = {name: getattr(self, name) for name in SearchSpec.model_fields}
+        beam = self.beam if self.sample else max(self.beam, wanted)
+        return SearchSpec(**given | {"n_best": wanted, "beam": beam})
+
+    @cached_property
+    def first_hop(self) -> SearchSpec:
+        """The search into a pivot language, which wants the one best translation."""
+        return SearchSpec(beam=self.beam, length_penalty=self.length_penalty)
