@@ -22,7 +22,7 @@ class Translator:
         return self.planner.router.languages
 
     @overload
-    def translate(  # type: ignore[overload-overlap]
+    def translate(
         self, texts: Iterable[str], to: str, source: str | None = None, beam: int = 4, **options: Any
     ) -> list[Translation]: ...
 
@@ -52,7 +52,7 @@ class Translator:
         one string for all, or one for each text. `options` are the fields of `Options`.
         """
         texts = check_texts(texts)
-        targets = list(to) if isinstance(to, list | tuple) else [to]
+        targets: list[Any] = list(to) if isinstance(to, list | tuple) else [to]
         prefixes = [prefix] * len(texts) if isinstance(prefix, str) else prefix
         steps = self.planner.translate(texts, targets, source, _options(beam=beam, **options), prefixes)
         try:

@@ -1,0 +1,59 @@
+"""`manyway score`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import islice
+from typing import Annotated
+
+from typer import Argument, Option
+
+from manyway.cli import decoding as flags
+from manyway.errors import UserError
+
+
+def command(
+    model: flags.Model,
+    sources: Annotated[str, Argument(metavar="SOURCES", help="One sentence a line.")],
+    translations: Annotated[str, Argument(metavar="TRANSLATIONS", help="Their translations, line by line.")],
+    to: flags.Target,
+    source: flags.Source = None,
+    out: Annotated[str | None, Option("-o", "--out", metavar="OUT", help="Default: standard output.")] = None,
+    length_penalty: flags.LengthPenalty = 1.0,
+    precision: flags.Precision = None,
+    threads: flags.Threads = None,
+) -> None:
+    """Write the model's score for each pair of lines; nan where a side is blank or too long."""
+    from manyway.translate.options import Options
+    from manyway.translate.stream import open_output
+    from manyway.workflows.load import load, open_planner
+
+    open_planner(model).check(
+        [to], source, Options.parse({"length_penalty": length_penalty, "route": "direct"})
+    )
+    translator = None
+    with open_output(out) if out else nullcontext(sys.stdout.buffer) as sink:
+        for texts, candidates in _aligned_batches(sources, translations):
+            translator = translator or load(model, precision, threads, shortlist=False)
+            scores = translator.score(texts, candidates, to, source, length_penalty)
+            sink.write("".join("nan\n" if score is None else f"{score:.6f}\n" for score in scores).encode())
+
+
+def _aligned_batches(left: str, right: str) -> Iterator[tuple[list[str], list[str]]]:
+    from manyway.text.lines import read_lines
+    from manyway.translate.stream import batches
+
+    lefts, rights = batches(read_lines(left)), read_lines(right)
+    left_count = right_count = 0
+    for batch in lefts:
+        others = list(islice(rights, len(batch)))
+        left_count, right_count = left_count + len(batch), right_count + len(others)
+        if left_count != right_count:
+            break
+        yield batch, others
+    left_count += sum(map(len, lefts))
+    right_count += sum(1 for _ in rights)
+    if left_count != right_count:
+        raise UserError(
+            f"{left} has {left_count} lines but {right} has {right_count}; they must be aligned line by line"
+        )

@@ -1,0 +1,64 @@
+"""What the commands that run a model share: their flags, and a progress display."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A bundle or a run_dir, local or remote.")]
+Target = Annotated[str, Option("--to", metavar="LANG", help="The target language.")]
+Source = Annotated[
+    str | None, Option("--from", metavar="LANG", help="The source language. Default: detected.")
+]
+Beam = Annotated[int, Option(metavar="N", help="The beam's width; 1 is greedy search.")]
+LengthPenalty = Annotated[float, Option(metavar="X", help="Scores are log-probability / length ** X.")]
+Route = Annotated[
+    str, Option(metavar="auto|direct|pivot", help="auto pivots where the direction was not trained.")
+]
+Via = Annotated[
+    str | None, Option(metavar="LANG", help="The pivot language. Default: English, if it serves.")
+]
+Split = Annotated[bool, Option(help="Split lines into sentences.")]
+Sample = Annotated[bool, Option("--sample", help="Sample in place of a beam search.")]
+TopK = Annotated[int | None, Option(metavar="K", help="Sample among the K likeliest pieces.")]
+TopP = Annotated[float, Option(metavar="P", help="Sample among the likeliest pieces that add up to P.")]
+Temperature = Annotated[float, Option(metavar="T", help="Above 1, samples vary more.")]
+Seed = Annotated[int, Option(metavar="N", help="With a sentence, fixes what is sampled for it.")]
+Mbr = Annotated[int | None, Option(metavar="N", help="Choose among N candidates by minimum Bayes risk.")]
+Precision = Annotated[str | None, Option(metavar="fp32|bf16|int8", help="Default: the model's own choice.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Default: every core that may be used.")]
+Shortlist = Annotated[
+    bool | None, Option(help="Search only the target language's pieces. Default: the model's own choice.")
+]
+JsonLines = Annotated[
+    bool, Option("--json", help="Write one JSON object a line, with language, score, route and warnings.")
+]
+
+
+def listed(values: list[str]) -> list[str]:
+    """The distinct items of a flag that may be repeated, or hold several with commas or spaces."""
+    return list(dict.fromkeys(item for value in values for item in value.replace(",", " ").split()))
+
+
+def options_in(context: Context) -> dict[str, Any]:
+    """The values of a command's flags that are fields of `Options`."""
+    from manyway.translate.options import Options
+
+    return {name: value for name, value in context.params.items() if name in Options.model_fields}
+
+
+@contextmanager
+def progress(unit: str, shown: bool = True) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield `update(done, total)`, which draws a bar on standard error if that is a terminal."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(unit, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,82 @@
+"""Translate a large file across a cluster with Ray Data."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+from manyway.cluster.embedded import connect
+from manyway.errors import UserError
+from manyway.translate.translator import Translator
+from manyway.workflows.bulk import BulkSpec, Chunks
+from manyway.workflows.load import load
+
+
+def translate_file(spec: BulkSpec, on_progress: Callable[[int, int], None] = lambda done, total: None) -> int:
+    """Write `spec.out`, going on from any earlier attempt. Returns how many new lines had warnings."""
+    chunks = Chunks.of(spec)
+    names, missing = chunks.cut()
+    warned = 0
+    if missing:
+        on_progress(len(names) - len(missing), len(names))
+        with connect():
+            for done, row in enumerate(_spread(chunks, missing), len(names) - len(missing) + 1):
+                if row["refusal"]:
+                    raise UserError(row["refusal"])
+                warned += int(row["warned"])
+                on_progress(done, len(names))
+    chunks.join(names)
+    return warned
+
+
+class _Worker:
+    def __init__(self, chunks: Chunks, threads: int) -> None:
+        self._chunks = chunks
+        self._threads = threads
+
+    @cached_property
+    def _translator(self) -> Translator:
+        spec = self._chunks.spec
+        return load(
+            spec.model, spec.engine.precision, self._threads, spec.engine.shortlist, device=spec.engine.device
+        )
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"warned": self._chunks.translate(row["item"], self._translator), "refusal": ""}
+        except (UserError, OSError) as error:  # as data, since Ray Data would print a traceback
+            return {"warned": 0, "refusal": str(error)}
+
+
+def _spread(chunks: Chunks, names: list[str]) -> Iterator[dict[str, Any]]:
+    """One row for each chunk, as it is finished."""
+    import ray
+    import ray.data
+
+    spec, resources = chunks.spec, ray.cluster_resources()
+    threads = spec.engine.threads or 1
+    gpus = (
+        0 if spec.engine.device == "cpu" or spec.engine.precision == "int8" else int(resources.get("GPU", 0))
+    )
+    room = gpus or int(resources.get("CPU", 0)) // threads
+    if not room and not spec.workers:
+        raise UserError(
+            f"the cluster has no room for a worker of {threads} CPUs; if it autoscales, give workers"
+        )
+    workers = min(spec.workers or room, len(names))
+
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    dataset = ray.data.from_items(names, override_num_blocks=len(names))
+    dataset.context.enable_progress_bars = False
+    translated = dataset.map(
+        _Worker,
+        fn_constructor_args=(chunks, threads),
+        # It starts with what the cluster holds now, so asking for more never blocks.
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1, initial_size=max(min(workers, room), 1), max_size=workers
+        ),
+        num_cpus=threads,
+        num_gpus=1 if gpus else 0,
+    )
+    for batch in translated.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
+        yield from batch.to_pylist()  # type: ignore[union-attr]

@@ -1,0 +1,99 @@
+"""Lines in and lines out, in bounded memory."""
+
+import json
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from fsspec.implementations.local import LocalFileSystem
+
+from manyway import storage
+from manyway.translate.result import Translation
+
+BATCH_LINES = 2000
+BATCH_CHARACTERS = 400_000
+PATIENCE_SECONDS = 0.005
+"""How long a line waits for others to share its batch."""
+
+
+def batches(lines: Iterable[str], size: int = BATCH_LINES) -> Iterator[list[str]]:
+    """Batches of `size` lines, or of fewer where lines are long."""
+    batch: list[str] = []
+    characters = 0
+    for line in lines:
+        batch.append(line)
+        characters += len(line)
+        if len(batch) == size or characters * BATCH_LINES >= BATCH_CHARACTERS * size:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+class Arrivals:
+    """Batches of whatever lines have arrived, so that a terminal or a slow pipe is answered line by line.
+
+    A thread reads at most one batch ahead.
+    """
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._batch: list[str] = []
+        self._characters = 0
+        self._ended = False
+        self._error: Exception | None = None
+        self._changed = threading.Condition()
+        threading.Thread(target=self._read, args=(lines,), daemon=True).start()
+
+    def __iter__(self) -> Iterator[list[str]]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._batch or self._ended)
+                self._changed.wait_for(lambda: self._is_full() or self._ended, PATIENCE_SECONDS)
+                batch, self._batch, self._characters = self._batch, [], 0
+                self._changed.notify()
+            if batch:
+                yield batch
+            elif self._error:
+                raise self._error
+            else:
+                return
+
+    def _is_full(self) -> bool:
+        return len(self._batch) >= BATCH_LINES or self._characters >= BATCH_CHARACTERS
+
+    def _read(self, lines: Iterable[str]) -> None:
+        try:
+            for line in lines:
+                with self._changed:
+                    self._batch.append(line)
+                    self._characters += len(line)
+                    if len(self._batch) == 1 or self._is_full():
+                        self._changed.notify()
+                    self._changed.wait_for(lambda: not self._is_full())
+        except Exception as error:
+            self._error = error
+        with self._changed:
+            self._ended = True
+            self._changed.notify()
+
+
+def render(results: Iterable[Translation], as_json: bool) -> bytes:
+    """One line for each result."""
+    lines = (json.dumps(r.as_json(), ensure_ascii=False) if as_json else r.text for r in results)
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+@contextmanager
+def open_output(path: str) -> Iterator[BinaryIO]:
+    """A file that appears whole or not at all, compressed if its name says so; or a device or pipe."""
+    if not storage.is_remote(path):
+        local = Path(storage.absolute(path))
+        if local.exists() and not local.is_file():
+            with local.open("wb") as device:
+                yield device
+            return
+        path = str(local.resolve())  # a link stays a link
+    with storage.whole_file(path) as draft, LocalFileSystem().open(draft, "wb", compression="infer") as file:
+        yield file
