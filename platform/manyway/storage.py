@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from manyway.errors import UserError
 
 MANIFEST = "manifest.json"
+_DRAFT = ".draft-"
 
 Location = str | os.PathLike[str]
 _Manifest = TypeVar("_Manifest", bound=BaseModel)
@@ -83,7 +84,7 @@ def _draft_beside(path: Location) -> Iterator[Path]:
     parent = None if is_remote(path) else Path(absolute(path)).parent
     if parent:
         parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".draft-") as scratch:
+    with tempfile.TemporaryDirectory(dir=parent, prefix=_DRAFT) as scratch:
         yield Path(scratch)
 
 
@@ -124,6 +125,13 @@ def publish(folder: Location) -> Iterator[Path]:
         files = [file for file in draft.rglob("*") if file.is_file()]
         for file in sorted(files, key=lambda file: file == draft / MANIFEST):
             fs.put_file(str(file), join(inner, file.relative_to(draft).as_posix()))
+
+
+def discard_drafts(folder: Location) -> None:
+    """Delete what killed writers left in `folder`. Only for a folder that has one writer."""
+    if not is_remote(folder):
+        for draft in Path(absolute(folder)).glob(f"{_DRAFT}*"):
+            shutil.rmtree(draft)
 
 
 def cache_folder() -> Path:

@@ -66,3 +66,17 @@ def _pad(x_TD: Tensor, layout: Layout, heads: int) -> Tensor:
     sentences, width = len(layout.lengths), x_TD.shape[-1]
     grid = x_TD.new_zeros(sentences * layout.longest, width).index_copy(0, layout.places, x_TD)
     return grid.view(sentences, layout.longest, heads, width // heads).transpose(1, 2)
+
+
+def cross_entropy(logits_TV: Tensor, labels_T: Tensor, vocabulary: int, smoothing: float) -> Tensor:
+    """Each row's smoothed loss. The logits are replaced by its gradient.
+
+    Columns from `vocabulary` on are padding, and rows with a negative label count for nothing.
+    """
+    counts_T1, labels_T1 = (labels_T >= 0)[:, None], labels_T.clamp(min=0)[:, None]
+    log_TV = F.log_softmax(logits_TV[:, :vocabulary], -1, dtype=torch.float32)
+    losses_T1 = -(1 - smoothing) * log_TV.gather(1, labels_T1) - smoothing * log_TV.mean(1, keepdim=True)
+    grad_TV = log_TV.exp_().sub_(smoothing / vocabulary)
+    grad_TV.scatter_add_(1, labels_T1, torch.full_like(losses_T1, smoothing - 1))
+    logits_TV[:, :vocabulary] = grad_TV.mul_(counts_T1)
+    return (losses_T1 * counts_T1)[:, 0]

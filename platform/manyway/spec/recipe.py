@@ -3,17 +3,32 @@
 from collections.abc import Sequence
 from typing import Self
 
+from pydantic import Field, model_validator
+
 from manyway.spec.base import Spec, read_yaml, with_overrides
 from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.training import SHAPE_KEYS, MixtureSpec, ModelSpec, TrainSpec
 
 
 class Recipe(Spec):
-    run_dir: str
+    run_dir: str = Field(min_length=1)
+    """A local folder or a URL such as s3://bucket/run. The same command again resumes."""
     data: DataSpec
     vocabulary: VocabularySpec = VocabularySpec()
+    model: ModelSpec = ModelSpec()
+    mixture: MixtureSpec = MixtureSpec()
+    train: TrainSpec = TrainSpec()
 
     @classmethod
     def from_arguments(cls, arguments: Sequence[str]) -> Self:
         """Read `[RECIPE.yaml] [dotted.key=value ...]`."""
         has_file = bool(arguments) and "=" not in arguments[0]
         return cls.parse(with_overrides(read_yaml(arguments[0]) if has_file else {}, arguments[has_file:]))
+
+    @model_validator(mode="after")
+    def _check_parent(self) -> Self:
+        fixed = {f"model.{key}": getattr(self.model, key) for key in ("preset", *SHAPE_KEYS)}
+        for key, value in (fixed | {"vocabulary.size": self.vocabulary.size}).items():
+            if self.model.parent and value is not None:
+                raise ValueError(f"model.parent fixes {key}; leave one of them out")
+        return self

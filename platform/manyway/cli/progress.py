@@ -1,0 +1,66 @@
+"""Training progress on standard error: a bar at a terminal, and a line now and then in a log."""
+
+import math
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from manyway.data.prepared import Prepared
+from manyway.train.metrics import Row
+from manyway.train.settings import Run, count_parameters
+
+_LOG_SECONDS = 30
+
+
+class TrainingProgress:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar = Progress(
+            BarColumn(20),
+            TaskProgressColumn(),
+            TextColumn("{task.description}"),
+            console=self._console,
+            auto_refresh=False,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("starting workers", total=1)
+        self._first: Row | None = None
+        self._logged_at = -math.inf
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def started(self, run: Run, data: Prepared) -> None:
+        choices, settings = run.identity.choices, run.settings
+        shape = choices.architecture
+        self._console.print(data.summary())
+        self._console.print(
+            f"Model: {shape.encoder_layers}+{shape.decoder_layers} layers, width {shape.width}, "
+            f"{count_parameters(shape) / 1e6:.1f}M parameters, dropout {choices.dropout}\n"
+            f"Training: {settings.workers} x {settings.device} ({settings.threads} threads), {settings.precision}, "
+            f"ZeRO-{settings.zero_stage}, {settings.optimizer}, {settings.batch_tokens:,} tokens a step"
+        )
+        self._bar.start()
+
+    def row(self, row: Row) -> None:
+        if "validation" in row:
+            macro = row["validation"]["macro"]
+            self._console.print(
+                f"step {row['step']:,}: dev chrF {macro['chrf']:.1f}, loss {macro['loss']:.2f}"
+            )
+            return
+        self._first = self._first or row
+        status = f"step {row['step']:,}, loss {row['loss']:.2f}, {row['target_tokens'] / row['seconds']:,.0f} tokens/s"
+        if (gained := row["progress"] - self._first["progress"]) > 0:
+            left = (1 - row["progress"]) * (row["elapsed"] - self._first["elapsed"]) / gained
+            status += f", {timedelta(seconds=round(left))} left"
+        self._bar.update(self._task, completed=row["progress"], description=status, refresh=True)
+        if self._bar.disable and row["elapsed"] - self._logged_at >= _LOG_SECONDS:
+            self._logged_at = row["elapsed"]
+            self._console.print(f"{row['progress']:.0%} {status}")

@@ -1,0 +1,75 @@
+"""Sentence pairs laid end to end, with no padding."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from manyway.data.shard import Shard
+from manyway.ops.layout import Layout
+from manyway.text.codec import Frame
+
+IGNORED = -1
+"""The label of a place whose next id is given, not predicted."""
+
+Pair = tuple[Frame, list[int], list[int]]
+"""A frame, and the pieces of a source and of its translation."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    source_ids: Tensor
+    source: Layout
+    target_ids: Tensor
+    target: Layout
+    labels: Tensor
+
+    @classmethod
+    def of(cls, pairs: Iterable[Pair], device: torch.device) -> Self:
+        sources: list[int] = []
+        targets: list[int] = []
+        labels: list[int] = []
+        lengths = []
+        for frame, source, target in pairs:
+            sources += (*frame.source_prefix, *source, frame.end)
+            targets += (*frame.target_prefix, *target)
+            labels += (*[IGNORED] * (len(frame.target_prefix) - 1), *target, frame.end)
+            lengths.append(
+                (len(frame.source_prefix) + len(source) + 1, len(frame.target_prefix) + len(target))
+            )
+        source_ids, target_ids, label_ids = (
+            torch.from_numpy(np.array(ids)).to(device, non_blocking=True)
+            for ids in (sources, targets, labels)
+        )
+        source_layout, target_layout = (Layout.of(side, device) for side in zip(*lengths, strict=True))
+        return cls(source_ids, source_layout, target_ids, target_layout, label_ids)
+
+
+def target_tokens(examples: NDArray[np.void]) -> int:
+    """How many labels the mixture's examples have."""
+    return int(examples["target"][:, 1].sum()) + len(examples)
+
+
+def split(examples: NDArray[np.void], parts: int) -> list[NDArray[np.void]]:
+    """Deal examples into parts of about equal work. With too few examples, some parts are empty."""
+    by_length = examples[np.argsort(examples["source"][:, 1] + examples["target"][:, 1], kind="stable")]
+    turn = np.arange(len(examples)) % (2 * parts)
+    part = np.minimum(turn, 2 * parts - 1 - turn)  # there and back, so that no part always gets the longer
+    return [by_length[part == number] for number in range(parts)]
+
+
+def read_pairs(examples: NDArray[np.void], shards: Sequence[Shard], frames: Sequence[Frame]) -> list[Pair]:
+    """The ids of the mixture's examples; `frames` has one for each direction."""
+    columns = (examples[name].tolist() for name in ("direction", "shard", "source", "target"))
+    return [
+        (
+            frames[direction],
+            shards[shard].ids[source : source + source_length].tolist(),
+            shards[shard].ids[target : target + target_length].tolist(),
+        )
+        for direction, shard, (source, source_length), (target, target_length) in zip(*columns, strict=True)
+    ]

@@ -1,0 +1,144 @@
+"""Which sentence pairs a step trains on.
+
+A stream is one direction in one shard. Each walks its own shuffle of the shard's rows, a new one for each
+pass, and skips rows that lack either language. The shuffles are computed, not stored, so the whole position
+of a run is one cursor for each stream.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from manyway.data.shard import Shard
+from manyway.languages import Direction
+from manyway.spec.training import MixtureSpec
+
+EXAMPLE = np.dtype([("direction", "i4"), ("shard", "i4"), ("source", "i4", 2), ("target", "i4", 2)])
+"""A sentence pair: where the ids of each side start in its shard, and how many they are."""
+
+_LONG_SENTENCE = 128  # tokens; the guess at which a step's first draw cannot overshoot by much
+
+
+@dataclass(frozen=True)
+class _Streams:
+    shard: NDArray[np.int64]
+    direction: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    pairs: NDArray[np.int64]
+
+
+def _find_streams(
+    shards: Sequence[Shard], pair_counts: Sequence[NDArray], directions: Sequence[Direction]
+) -> _Streams:
+    index = {direction: place for place, direction in enumerate(directions)}
+    rows = np.array(
+        [
+            (number, index[direction], source, target, counts[source, target])
+            for number, (shard, counts) in enumerate(zip(shards, pair_counts, strict=True))
+            for source, target in zip(*np.nonzero(counts), strict=True)
+            if (direction := (shard.languages[source], shard.languages[target])) in index
+        ],
+        dtype=np.int64,
+    )
+    return _Streams(rows[:, 0], rows[:, 1], rows[:, 2:4].copy(), rows[:, 4])
+
+
+class Mixture:
+    def __init__(
+        self,
+        shards: Sequence[Shard],
+        pair_counts: Sequence[NDArray],
+        directions: Sequence[Direction],
+        spec: MixtureSpec,
+        seed: int,
+    ) -> None:
+        self._shards = shards
+        self._seed = seed
+        self._streams = streams = _find_streams(shards, pair_counts, directions)
+        group = streams.direction
+        if spec.over == "targets":
+            group = np.unique([target for _, target in directions], return_inverse=True)[1][group]
+        sizes = np.bincount(group, streams.pairs)[group]
+        weights = (sizes / sizes.max()) ** (1 / spec.temperature) * streams.pairs / sizes
+        self._thresholds = np.cumsum(weights)
+        self.cursors = np.zeros(len(weights), np.int64)
+        # Compile now, so that no budget in minutes pays for it.
+        _walk(shards[0].offsets, 1, streams.columns, self.cursors[:0], self.cursors, seed)
+
+    def draw(self, step: int, target_tokens: int) -> NDArray[np.void]:
+        """The next `EXAMPLE`s: about `target_tokens`, end marks included, and never fewer."""
+        random = np.random.default_rng([self._seed, step])
+        drawn, count, tokens = [], 0, 0
+        while tokens < target_tokens:
+            length = 1.25 * tokens / count if count > 8 else _LONG_SENTENCE
+            examples = self._take(random.random(max(1, int((target_tokens - tokens) / length))))
+            drawn.append(examples)
+            count += len(examples)
+            tokens += int(examples["target"][:, 1].sum()) + len(examples)
+        return np.concatenate(drawn)
+
+    def _take(self, uniform: NDArray[np.float64]) -> NDArray[np.void]:
+        streams = self._streams
+        chosen = np.searchsorted(self._thresholds[:-1], np.sort(uniform) * self._thresholds[-1], "right")
+        examples = np.empty(len(chosen), EXAMPLE)
+        examples["direction"], examples["shard"] = streams.direction[chosen], streams.shard[chosen]
+        numbers, starts = np.unique(examples["shard"], return_index=True)
+        for number, start, stop in zip(numbers, starts, [*starts[1:], len(chosen)], strict=True):
+            shard = self._shards[number]
+            spans = _walk(
+                shard.offsets,
+                len(shard.languages),
+                streams.columns,
+                chosen[start:stop],
+                self.cursors,
+                self._seed,
+            )
+            examples["source"][start:stop], examples["target"][start:stop] = spans[:, 0], spans[:, 1]
+        return examples
+
+
+@numba.njit(cache=True)
+def _walk(
+    offsets: NDArray, languages: int, columns: NDArray, streams: NDArray, cursors: NDArray, seed: int
+) -> NDArray:
+    """Advance each of `streams` to its next pair; gives [pair, side, (start, length)]."""
+    rows = (len(offsets) - 1) // languages
+    spans = np.zeros((len(streams), 2, 2), np.int32)
+    for place, stream in enumerate(streams):
+        while spans[place, 0, 1] == 0 or spans[place, 1, 1] == 0:
+            epoch, index = divmod(cursors[stream], rows)
+            cursors[stream] += 1
+            row = _shuffled(index, rows, _mix(_mix(_mix(seed) + stream) + epoch))
+            for side in range(2):
+                cell = row * languages + columns[stream, side]
+                spans[place, side, 0] = offsets[cell]
+                spans[place, side, 1] = offsets[cell + 1] - offsets[cell]
+    return spans
+
+
+@numba.njit(cache=True)
+def _mix(value: int) -> int:
+    """A well-spread non-negative hash."""
+    value = (value ^ (value >> 31)) * 0x2545F4914F6CDD1D + 1
+    value = (value ^ (value >> 29)) * 0x5851F42D4C957F2D
+    return (value ^ (value >> 32)) & 0x3FFFFFFFFFFFFFFF
+
+
+@numba.njit(cache=True)
+def _shuffled(index: int, size: int, key: int) -> int:
+    """Where the permutation of range(size) named by `key` sends `index`: a Feistel network, walked until it
+    lands inside the range."""
+    bits = 1
+    while 1 << (2 * bits) < size:
+        bits += 1
+    mask = (1 << bits) - 1
+    while True:
+        left, right = index >> bits, index & mask
+        for turn in range(4):
+            left, right = right, left ^ (_mix(key + 4 * right + turn) & mask)
+        index = (left << bits) | right
+        if index < size:
+            return index

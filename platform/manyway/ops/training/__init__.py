@@ -1,0 +1,1 @@
+"""Ops with gradients: the loss, and fused CPU forms of `ops.plain`."""

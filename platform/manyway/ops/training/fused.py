@@ -1,0 +1,208 @@
+"""`ops.plain` for CPU training: the library does the large products, and one kernel does all around each."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from manyway.ops import plain
+from manyway.ops.layout import Layout
+from manyway.ops.plain import NORM_EPSILON, Affine
+from manyway.ops.training import attention, rows
+from manyway.ops.training.vectors import LANES
+from manyway.spec.architecture import Activation, Architecture
+
+_LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.int16(0)}
+
+
+def supports(shape: Architecture) -> bool:
+    return shape.width % (shape.heads * LANES) == 0 and shape.ffn % LANES == 0
+
+
+def use_threads(count: int) -> None:
+    """The kernels and torch share one OpenMP pool, so they get one size."""
+    count = min(count, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    numba.set_num_threads(count)
+    torch.set_num_threads(count)
+
+
+def _frame(x: Tensor) -> tuple[Any, ...]:
+    """The arguments that every row kernel starts with."""
+    return torch.get_num_threads(), _LIKE[x.dtype], *x.shape
+
+
+def _address(tensor: Tensor | None) -> int:
+    return 0 if tensor is None else tensor.data_ptr()
+
+
+def _seed(rate: float) -> int:
+    return int(torch.randint(1 << 32, ())) if rate else 0
+
+
+def _norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    out = torch.empty_like(x)
+    rows.norm(*_frame(x), *map(_address, (x, weight, bias, out)), NORM_EPSILON)
+    return out
+
+
+def _norm_backward(x: Tensor, weight: Tensor, grad: Tensor) -> tuple[Tensor, ...]:
+    grads = torch.empty_like(x), torch.empty_like(weight), torch.empty_like(weight)
+    partial = np.zeros((2, torch.get_num_threads(), x.shape[1]), np.float32)
+    rows.norm_backward(*_frame(x), *map(_address, (x, weight, grad, *grads)), NORM_EPSILON, partial)
+    return grads
+
+
+def _finish_backward(
+    grad: Tensor, activated: Tensor | None, bias_grad: Tensor | None, rate: float, seed: int
+) -> Tensor:
+    y_grad = torch.empty_like(grad) if rate or activated is not None else None
+    partial = np.zeros((torch.get_num_threads(), grad.shape[1]), np.float32)
+    rows.finish_backward(
+        *_frame(grad), *map(_address, (grad, activated, y_grad, bias_grad)), rate, seed, partial
+    )
+    return grad if y_grad is None else y_grad
+
+
+class _Norm(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _norm(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        x, weight = ctx.saved_tensors
+        return _norm_backward(x, weight, grad.contiguous())
+
+
+class _Dropout(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+        y, ctx.dropout = x.clone(), (rate, _seed(rate))
+        rows.finish(*_frame(y), y.data_ptr(), 0, False, 0, *ctx.dropout)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return _finish_backward(grad.contiguous(), None, None, *ctx.dropout), None
+
+
+class _Project(Function):
+    """A ReLU and a residual never come together: the backward pass reads the ReLU's zeros from the output."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        norm_weight: Tensor | None,
+        norm_bias: Tensor | None,
+        residual: Tensor | None,
+        relu: bool,
+        rate: float,
+    ) -> Tensor:
+        normed = x if norm_weight is None or norm_bias is None else _norm(x, norm_weight, norm_bias)
+        y, ctx.dropout = normed @ weight.T, (rate, _seed(rate))
+        rows.finish(*_frame(y), y.data_ptr(), bias.data_ptr(), relu, _address(residual), *ctx.dropout)
+        ctx.save_for_backward(x, normed, weight, norm_weight, y if relu else None)
+        ctx.has_residual = residual is not None
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, normed, weight, norm_weight, activated = ctx.saved_tensors
+        bias_grad = grad.new_empty(grad.shape[1])
+        y_grad = _finish_backward(grad.contiguous(), activated, bias_grad, *ctx.dropout)
+        x_grad, norm_grads = y_grad @ weight, [None, None]
+        if norm_weight is not None:
+            x_grad, *norm_grads = _norm_backward(x, norm_weight, x_grad)  # type: ignore[assignment]
+        return (
+            x_grad,
+            y_grad.T @ normed,
+            bias_grad,
+            *norm_grads,
+            grad if ctx.has_residual else None,
+            None,
+            None,
+        )
+
+
+def _query_key_value(query: Tensor, key_value: Tensor | None) -> list[int]:
+    """Where each of the three starts."""
+    holder, count = (query, 3) if key_value is None else (key_value, 2)
+    step = holder.shape[1] // count * holder.element_size()
+    return [query.data_ptr(), *(holder.data_ptr() + step * place for place in (count - 2, count - 1))]
+
+
+class _Attend(Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        query: Tensor,
+        key_value: Tensor | None,
+        queries: Layout,
+        keys: Layout,
+        heads: int,
+        causal: bool,
+        rate: float,
+    ) -> Tensor:
+        out = query.new_empty(len(query), query.shape[1] // (3 if key_value is None else 1))
+        width, seed = out.shape[1] // heads, _seed(rate)
+        strides = np.array([query.shape[1], (query if key_value is None else key_value).shape[1]])
+        like, longest = _LIKE[out.dtype], max(queries.longest, keys.longest)
+
+        def run(addresses: list[int]) -> None:
+            scratch = attention.scratch_for(torch.get_num_threads(), longest, width)
+            layout = strides, queries.offsets, keys.offsets
+            attention.attend(like, np.array(addresses), *layout, heads, width, causal, rate, seed, *scratch)
+
+        run([*_query_key_value(query, key_value), out.data_ptr()])
+        ctx.run = run
+        ctx.save_for_backward(query, key_value)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        query, key_value = ctx.saved_tensors
+        grad = grad.contiguous()
+        grads = torch.empty_like(query), None if key_value is None else torch.empty_like(key_value)
+        ctx.run([*_query_key_value(query, key_value), grad.data_ptr(), *_query_key_value(*grads)])
+        return *grads, None, None, None, None, None
+
+
+def embed(table_VD: Tensor, ids_T: Tensor, scale: float, positions_TD: Tensor, dropout: float) -> Tensor:
+    x_TD = plain.embed(table_VD, ids_T, scale, positions_TD, 0.0)
+    return _Dropout.apply(x_TD, dropout) if dropout else x_TD
+
+
+def norm(x_TD: Tensor, affine: Affine) -> Tensor:
+    return _Norm.apply(x_TD, *affine)
+
+
+def project(
+    x: Tensor,
+    linear: Affine,
+    input_norm: Affine | None,
+    activation: Activation | None,
+    residual: Tensor | None,
+    dropout: float,
+) -> Tensor:
+    if activation and (activation != "relu" or residual is not None):
+        return plain.project(x, linear, input_norm, activation, residual, dropout)
+    return _Project.apply(x, *linear, *(input_norm or (None, None)), residual, bool(activation), dropout)
+
+
+attend = _Attend.apply
+
+
+def cross_entropy(logits_TV: Tensor, labels_T: Tensor, vocabulary: int, smoothing: float) -> Tensor:
+    parts, like, count, width = _frame(logits_TV)
+    losses, scratch = np.empty(count, np.float32), np.empty((parts, width), np.float32)
+    rows.cross_entropy(
+        parts, like, width, vocabulary, logits_TV.data_ptr(), labels_T.numpy(), smoothing, losses, scratch
+    )
+    return torch.from_numpy(losses)

@@ -1,0 +1,220 @@
+"""Kernels that go row by row: norms, what follows a matrix product, and cross-entropy.
+
+Tensors arrive as addresses of contiguous memory (0 for an absent one), and `like` is a number of their
+type. Widths are multiples of 16. Each of `parts` threads takes a block of rows.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from manyway.ops.training.vectors import (
+    LANES,
+    at_least,
+    dropout_factors,
+    exp,
+    fill,
+    fma,
+    if_above,
+    lane_numbers,
+    largest,
+    load,
+    pointer,
+    store,
+    total,
+)
+
+kernel = numba.njit(cache=True, parallel=True, nogil=True, error_model="numpy")
+helper = numba.njit(cache=True, nogil=True, error_model="numpy")
+FLOAT = np.float32(0)
+
+
+@helper
+def _block(rows: int, part: int, parts: int) -> range:
+    return range(rows * np.int64(part) // parts, rows * (np.int64(part) + 1) // parts)
+
+
+@helper
+def _add_up(partial: NDArray, out: Any) -> None:
+    parts, width = partial.shape
+    for column in range(0, width, LANES):
+        value = fill(0)
+        for part in range(parts):
+            value += load(pointer(partial.ctypes.data, FLOAT) + part * width + column)
+        store(out + column, value)
+
+
+@helper
+def _moments(x: Any, width: int, epsilon: float) -> tuple[Any, Any]:
+    """A row's mean and the inverse of its deviation."""
+    sums = fill(0)
+    for column in range(0, width, LANES):
+        sums += load(x + column)
+    mean, squares = fill(total(sums) / np.float32(width)), fill(0)
+    for column in range(0, width, LANES):
+        centred = load(x + column) - mean
+        squares = fma(centred, centred, squares)
+    return mean, fill(np.float32(1) / np.sqrt(total(squares) / np.float32(width) + np.float32(epsilon)))
+
+
+@kernel
+def norm(
+    parts: int, like: Any, rows: int, width: int, x: int, weight: int, bias: int, out: int, epsilon: float
+) -> None:
+    for part in numba.prange(parts):
+        gains, shifts = pointer(weight, like), pointer(bias, like)
+        for row in _block(rows, part, parts):
+            x_row, out_row = pointer(x, like) + row * width, pointer(out, like) + row * width
+            mean, scale = _moments(x_row, width, epsilon)
+            for i in range(0, width, LANES):
+                store(out_row + i, fma((load(x_row + i) - mean) * scale, load(gains + i), load(shifts + i)))
+
+
+@kernel
+def norm_backward(
+    parts: int,
+    like: Any,
+    rows: int,
+    width: int,
+    x: int,
+    weight: int,
+    grad: int,
+    x_grad: int,
+    weight_grad: int,
+    bias_grad: int,
+    epsilon: float,
+    partial: NDArray,
+) -> None:
+    """`partial` is zeroed fp32 scratch of `[2, parts, width]`."""
+    scratch = partial.ctypes.data
+    for part in numba.prange(parts):
+        gains = pointer(weight, like)
+        weight_sum = pointer(scratch, FLOAT) + np.int64(part) * width
+        bias_sum = weight_sum + parts * width
+        for row in _block(rows, part, parts):
+            x_row, grad_row = pointer(x, like) + row * width, pointer(grad, like) + row * width
+            mean, scale = _moments(x_row, width, epsilon)
+            along_ones, along_x = fill(0), fill(0)
+            for i in range(0, width, LANES):
+                normed, given = (load(x_row + i) - mean) * scale, load(grad_row + i)
+                store(weight_sum + i, fma(given, normed, load(weight_sum + i)))
+                store(bias_sum + i, given + load(bias_sum + i))
+                scaled = given * load(gains + i)
+                along_ones, along_x = along_ones + scaled, fma(scaled, normed, along_x)
+            along_ones, along_x = fill(total(along_ones) / width), fill(total(along_x) / width)
+            for i in range(0, width, LANES):
+                normed = (load(x_row + i) - mean) * scale
+                inner = load(grad_row + i) * load(gains + i) - fma(normed, along_x, along_ones)
+                store(pointer(x_grad, like) + row * width + i, inner * scale)
+    _add_up(partial[0], pointer(weight_grad, like))
+    _add_up(partial[1], pointer(bias_grad, like))
+
+
+@kernel
+def finish(
+    parts: int,
+    like: Any,
+    rows: int,
+    width: int,
+    y: int,
+    bias: int,
+    relu: bool,
+    residual: int,
+    rate: float,
+    seed: int,
+) -> None:
+    """y = residual + dropout(relu(y + bias)), in place."""
+    for part in numba.prange(parts):
+        for row in _block(rows, part, parts):
+            for column in range(0, width, LANES):
+                i = row * width + column
+                value = load(pointer(y, like) + i)
+                if bias:
+                    value = value + load(pointer(bias, like) + column)
+                if relu:
+                    value = at_least(value, 0)
+                if rate:
+                    value = value * dropout_factors(seed + i, rate)
+                if residual:
+                    value = value + load(pointer(residual, like) + i)
+                store(pointer(y, like) + i, value)
+
+
+@kernel
+def finish_backward(
+    parts: int,
+    like: Any,
+    rows: int,
+    width: int,
+    grad: int,
+    activated: int,
+    y_grad: int,
+    bias_grad: int,
+    rate: float,
+    seed: int,
+    partial: NDArray,
+) -> None:
+    """`activated` is the output of a `finish` with a ReLU, whose zeros also show what was dropped.
+
+    `partial` is zeroed fp32 scratch of `[parts, width]`.
+    """
+    scratch = partial.ctypes.data
+    for part in numba.prange(parts):
+        sums, kept = pointer(scratch, FLOAT) + np.int64(part) * width, fill(1 / (1 - rate))
+        for row in _block(rows, part, parts):
+            for column in range(0, width, LANES):
+                i = row * width + column
+                value = load(pointer(grad, like) + i)
+                if activated:
+                    value = if_above(load(pointer(activated, like) + i), 0, value * kept, 0)
+                elif rate:
+                    value = value * dropout_factors(seed + i, rate)
+                if y_grad:
+                    store(pointer(y_grad, like) + i, value)
+                store(sums + column, value + load(sums + column))
+    if bias_grad:
+        _add_up(partial, pointer(bias_grad, like))
+
+
+@kernel
+def cross_entropy(
+    parts: int,
+    like: Any,
+    width: int,
+    vocabulary: int,
+    logits: int,
+    labels: NDArray,
+    smoothing: float,
+    losses: NDArray,
+    scratch: NDArray,
+) -> None:
+    """Write each row's loss, and replace its logits by their gradient. Columns from `vocabulary` on are
+    padding, and rows with a negative label count for nothing. `scratch` is fp32 `[parts, width]`."""
+    address, last = scratch.ctypes.data, width - LANES
+    for part in numba.prange(parts):
+        values = pointer(address, FLOAT) + np.int64(part) * width
+        for row in _block(len(labels), part, parts):
+            out, label = pointer(logits, like) + row * width, labels[row]
+            counts = np.float32(label >= 0)
+            tail = load(out + last)
+            padding = lane_numbers() - (vocabulary - last - 1)
+            sums, top = if_above(padding, 0, 0, tail), if_above(padding, 0, -1e30, tail)
+            store(values + last, top)
+            for i in range(0, last, LANES):
+                value = load(out + i)
+                store(values + i, value)
+                sums, top = sums + value, at_least(value, top)
+            peak, mass = largest(top), fill(0)
+            expected = (1 - smoothing) * values[max(label, 0)] + smoothing * total(sums) / vocabulary
+            for i in range(0, width, LANES):
+                value = exp(load(values + i) - peak)
+                store(values + i, value)
+                mass = mass + value
+            normaliser = total(mass)
+            losses[row] = counts * (peak + np.log(normaliser) - expected)
+            values[max(label, 0)] -= (1 - smoothing) * normaliser
+            factor, spread = fill(counts / normaliser), fill(-counts * smoothing / vocabulary)
+            for i in range(0, width, LANES):
+                store(out + i, fma(load(values + i), factor, spread))

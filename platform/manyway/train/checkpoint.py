@@ -1,0 +1,122 @@
+"""Resume checkpoints: whole tensors by name, so that any number of workers at any ZeRO stage can continue."""
+
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import torch.distributed as dist
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from safetensors import safe_open
+from torch import Tensor
+
+from manyway import storage
+from manyway.bundle.weights import save_weights
+from manyway.errors import UserError
+from manyway.spec.base import Spec
+from manyway.train.settings import Identity
+
+if TYPE_CHECKING:
+    from manyway.train.zero import Sharded
+
+_OPTIMISER, _CURSORS = "optimiser", "cursors.npy"
+
+
+class Position(BaseModel):
+    """How far a run has come."""
+
+    step: int = 0
+    target_tokens: int = 0
+    seconds: float = 0.0
+    """In training steps."""
+    elapsed: float = 0.0
+    """Seconds of the budget: validation and saving too."""
+    device_seconds: float = 0.0
+    validation_seconds: float = 0.0
+    """What the latest validation took, and so what a budget in minutes keeps back for the last one."""
+    best_step: int | None = None
+    best_chrf: float | None = None
+    stale_validations: int = 0
+
+
+class Checkpoint(Spec):
+    format: Literal["manyway checkpoint"] = "manyway checkpoint"
+    version: Literal[1] = 1
+    identity: Identity
+    position: Position
+
+
+class Checkpoints:
+    """A run's checkpoints. One without a manifest was cut short, and is never used."""
+
+    def __init__(self, run_dir: str) -> None:
+        self._root = storage.join(run_dir, "checkpoints")
+
+    def folder(self, step: int) -> str:
+        return storage.join(self._root, f"step-{step:09}")
+
+    def steps(self) -> list[int]:
+        fs, inner = storage.filesystem(self._root)
+        fs.invalidate_cache()
+        names = [Path(path).name for path in fs.ls(inner, detail=False)] if fs.exists(inner) else []
+        steps = (int(name[5:]) for name in names if name.startswith("step-") and name[5:].isdecimal())
+        return sorted(step for step in steps if storage.is_published(self.folder(step)))
+
+    def latest(self) -> Checkpoint | None:
+        steps = self.steps()
+        return storage.read_manifest(self.folder(steps[-1]), Checkpoint) if steps else None
+
+    def save(self, checkpoint: Checkpoint, sharded: "Sharded", cursors: NDArray, keep: int) -> None:
+        """All ranks call this; the first writes, holding a part of the tensors at a time."""
+        step = checkpoint.position.step
+        weights = _finite(sharded.weights(), step)
+        if dist.get_rank() > 0:
+            deque(weights, maxlen=0)
+            deque(sharded.optimiser_state(), maxlen=0)
+            return
+        with storage.publish(self.folder(step)) as draft:
+            save_weights(draft, weights)
+            (draft / _OPTIMISER).mkdir()
+            save_weights(draft / _OPTIMISER, sharded.optimiser_state())
+            np.save(draft / _CURSORS, cursors, allow_pickle=False)
+            storage.write_manifest(draft, checkpoint)
+        for old in self.steps()[:-keep]:
+            if old != checkpoint.position.best_step:
+                storage.remove(self.folder(old))
+        storage.discard_drafts(self._root)
+
+    def load(self, step: int, sharded: "Sharded") -> NDArray:
+        """Restore weights and optimiser; gives the mixture's cursors."""
+        folder = storage.fetch(self.folder(step))
+        sharded.load_weights(tensor_reader(folder))
+        sharded.load_optimiser_state(tensor_reader(folder / _OPTIMISER))
+        sharded.set_step(step)
+        return np.load(folder / _CURSORS, allow_pickle=False)
+
+    def copy_weights(self, step: int, bundle: Path) -> None:
+        for file in storage.fetch(self.folder(step)).glob("*.safetensors"):
+            shutil.copyfile(file, bundle / file.name)
+
+
+def tensor_reader(folder: Path) -> Callable[[str], Tensor]:
+    """Read the weights in `folder` one at a time, by name."""
+    parts = [safe_open(file, "pt") for file in folder.glob("weights-*.safetensors")]
+    holder = {name: part for part in parts for name in part.keys()}  # noqa: SIM118 (not a mapping)
+    return lambda name: holder[name].get_tensor(name)
+
+
+def diverged(step: int) -> UserError:
+    return UserError(
+        f"training diverged by step {step}: values are no longer finite. Earlier checkpoints are intact; "
+        "start a new run_dir with a lower train.learning_rate"
+    )
+
+
+def _finite(tensors: Iterable[tuple[str, Tensor]], step: int) -> Iterator[tuple[str, Tensor]]:
+    for name, tensor in tensors:
+        if not tensor.isfinite().all():
+            raise diverged(step)
+        yield name, tensor

@@ -1,0 +1,186 @@
+"""A recipe with every open choice made: from the corpus, the budget and the hardware."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from manyway.errors import UserError
+from manyway.spec.architecture import Architecture
+from manyway.spec.base import Spec
+from manyway.spec.recipe import Recipe
+from manyway.spec.training import PRESETS, SHAPE_KEYS, MixtureSpec, ModelSpec, Preset, TrainSpec
+
+_DEFAULT_PASSES = 10
+_FEWEST_DEFAULT_TOKENS = 300_000
+_FLOPS = {("cpu", "bf16"): 200e9, ("cpu", "fp32"): 50e9, ("cuda", "bf16"): 100e12, ("cuda", "fp32"): 8e12}
+"""Rough working rates of one core or GPU. They only turn minutes into tokens, to choose defaults."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: Literal["cpu", "cuda"]
+    workers: int
+    threads: int
+    has_bf16: bool
+
+
+class Choices(Spec):
+    """What a run keeps from its first start, whatever its later budget or hardware. Keys are the recipe's."""
+
+    architecture: Architecture
+    dropout: float
+    attention_dropout: float
+    ffn_dropout: float
+    batch_tokens: int
+    learning_rate: float
+
+    def as_recipe_keys(self) -> dict[str, Any]:
+        model = {key: getattr(self.architecture, key) for key in SHAPE_KEYS}
+        model |= self.model_dump(include={"dropout", "attention_dropout", "ffn_dropout"})
+        train = self.model_dump(include={"batch_tokens", "learning_rate"})
+        return {f"model.{key}": model[key] for key in model} | {f"train.{key}": train[key] for key in train}
+
+
+class Settings(TrainSpec):
+    """`train`, with nothing left open."""
+
+    workers: int
+    threads: int
+    device: Literal["cpu", "cuda"]
+    precision: Literal["fp32", "bf16"]
+    batch_tokens: int
+    learning_rate: float
+
+
+class Identity(Spec):
+    """What makes a run this run."""
+
+    recipe: dict[str, Any]
+    """The dotted keys that may not change, as the user gave them."""
+    choices: Choices
+    data: str
+    """The prepared corpus's fingerprint."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a worker needs to know."""
+
+    run_dir: str
+    identity: Identity
+    settings: Settings
+    mixture: MixtureSpec
+    parent: str | None
+
+
+def flops_per_token(shape: Architecture) -> int:
+    """To train on one target token and one source token: six for each weight that they pass."""
+    return 6 * count_parameters(shape)
+
+
+def count_parameters(shape: Architecture) -> int:
+    """Of the matrices; biases and norms add under 1%."""
+    return _hidden_weights(shape) + shape.vocabulary_size * shape.width
+
+
+def _hidden_weights(shape: Architecture) -> int:
+    attentions, ffns = (
+        shape.encoder_layers + 2 * shape.decoder_layers,
+        shape.encoder_layers + shape.decoder_layers,
+    )
+    return shape.width * (4 * shape.width * attentions + 2 * shape.ffn * ffns)
+
+
+def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens: int) -> Settings:
+    decided = {
+        "tokens": _token_budget(train, corpus_tokens),
+        "workers": hardware.workers,
+        "threads": hardware.threads,
+        "device": hardware.device,
+        "precision": _precision(train, hardware),
+        "batch_tokens": choices.batch_tokens,
+        "learning_rate": choices.learning_rate,
+    }
+    return Settings.parse(train.model_dump() | decided)
+
+
+def choose(
+    recipe: Recipe, hardware: Hardware, vocabulary_size: int, corpus_tokens: int, parent: Architecture | None
+) -> Choices:
+    """With a budget in steps or tokens, the result does not depend on the hardware."""
+    model, train = recipe.model, recipe.train
+
+    def tokens_for(shape: Architecture) -> float:
+        return _affordable_tokens(train, hardware, corpus_tokens, shape)
+
+    preset = model.preset
+    if preset is None:
+        shapes = {name: _shape(ModelSpec(), name, vocabulary_size) for name in PRESETS}
+        suited = [name for name, shape in shapes.items() if _suits(shape, tokens_for(shape), corpus_tokens)]
+        preset = suited[-1] if suited else "tiny"
+    shape = parent or _shape(model, preset, vocabulary_size)
+    tokens = tokens_for(shape)
+    sites = model.dropout or 0.0
+    rate = (
+        4e-3
+        * math.sqrt(128 / shape.width)
+        * (0.1 if parent else 1)
+        * (1 if train.optimizer == "muon" else 0.5)
+    )
+    return Choices(
+        architecture=shape,
+        dropout=_dropout(shape, tokens, corpus_tokens) if model.dropout is None else model.dropout,
+        attention_dropout=sites if model.attention_dropout is None else model.attention_dropout,
+        ffn_dropout=sites if model.ffn_dropout is None else model.ffn_dropout,
+        batch_tokens=train.batch_tokens or _batch_tokens(tokens),
+        learning_rate=train.learning_rate or round(rate, 6),
+    )
+
+
+def _precision(train: TrainSpec, hardware: Hardware) -> str:
+    return ("bf16" if hardware.has_bf16 else "fp32") if train.precision == "auto" else train.precision
+
+
+def _token_budget(train: TrainSpec, corpus_tokens: int) -> int | None:
+    if train.minutes or train.steps or train.tokens:
+        return train.tokens
+    return max(_DEFAULT_PASSES * corpus_tokens, _FEWEST_DEFAULT_TOKENS)
+
+
+def _affordable_tokens(
+    train: TrainSpec, hardware: Hardware, corpus_tokens: int, shape: Architecture
+) -> float:
+    limits: list[float] = [_token_budget(train, corpus_tokens) or math.inf]
+    if train.steps:
+        limits.append(train.steps * (train.batch_tokens or max(1024, train.steps)))  # as _batch_tokens has it
+    if train.minutes:
+        units = hardware.workers * (hardware.threads if hardware.device == "cpu" else 1)
+        flops = 60 * train.minutes * units * _FLOPS[hardware.device, _precision(train, hardware)]
+        limits.append(flops / flops_per_token(shape))
+    return min(limits)
+
+
+def _suits(shape: Architecture, tokens: float, corpus_tokens: int) -> bool:
+    return tokens >= 5 * _hidden_weights(shape) and corpus_tokens >= _hidden_weights(shape) / 3
+
+
+def _shape(model: ModelSpec, preset: Preset, vocabulary_size: int) -> Architecture:
+    fields = dict(zip(SHAPE_KEYS, PRESETS[preset], strict=True))
+    if model.width:
+        fields["ffn"] = 4 * model.width
+    fields |= model.model_dump(include=set(SHAPE_KEYS), exclude_none=True)
+    try:
+        return Architecture.parse(fields | {"vocabulary_size": vocabulary_size})
+    except UserError as error:
+        raise UserError(f"model: {error}") from None
+
+
+def _dropout(shape: Architecture, tokens: float, corpus_tokens: int) -> float:
+    """More, the more often text repeats and the more of it the model can learn by heart."""
+    exposure = tokens / corpus_tokens * math.sqrt(_hidden_weights(shape) / corpus_tokens)
+    return 0.0 if exposure < 6 else 0.1 if exposure < 40 else 0.2 if exposure < 120 else 0.3
+
+
+def _batch_tokens(tokens: float) -> int:
+    """About as many tokens in a step as steps in the run, in whole multiples of 1,024."""
+    return 1024 * min(max(round(math.sqrt(tokens) / 1024), 1), 1024)

@@ -1,0 +1,187 @@
+"""DeepSpeed ZeRO around a network: steps, and whole tensors in and out of the shards."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import deepspeed
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from deepspeed import utils as fragments
+from deepspeed.runtime.zero.muon.muon_optimizer import MuonWithAuxAdam
+from torch import Tensor, nn
+
+from manyway.model.transformer import Transformer
+from manyway.spec.architecture import Architecture
+from manyway.train.settings import Settings
+
+WEIGHT = "weight"
+_MOMENTUM = "momentum_buffer"
+_ADAM_STATES = ("exp_avg", "exp_avg_sq")
+_MUON_RATE = 4.0  # times AdamW's; Muon's updates have spectral norm 1, not entries of about 1
+_LARGEST_BUCKET = 50_000_000
+
+Loss = Callable[[Transformer], Tensor]
+
+
+class Sharded:
+    """One rank's share of a network and its optimiser. Every method is called by all ranks together."""
+
+    def __init__(self, shape: Architecture, settings: Settings, passes: int, device: torch.device) -> None:
+        # DeepSpeed would spend half a minute compiling an op that only inference uses.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+        self._stage, self._device, self._passes = settings.zero_stage, device, passes
+        torch.manual_seed(settings.seed)
+        self.network = Transformer(shape)
+        self._shapes = {name: parameter.shape for name, parameter in self.network.named_parameters()}
+        self._optimiser = _optimiser(self.network, settings)
+        self._peak_rates = [group["lr"] for group in self._optimiser.param_groups]
+        config = _config(settings, passes, device, sum(shape.numel() for shape in self._shapes.values()))
+        self._engine = deepspeed.initialize(model=self.network, optimizer=self._optimiser, config=config)[0]
+
+    def step(self, losses: list[Loss], count: int, rate: float) -> Tensor:
+        """Minimise the sum of all ranks' `losses` over `count`, at `rate` times the peak learning rate.
+
+        Gives this rank's sum, without waiting for the device.
+        """
+        for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak * rate
+        total = torch.zeros((), device=self._device)
+        # DeepSpeed's Muon asks for torch.compile, which on a CPU needs a C++ compiler and minutes.
+        with torch.compiler.set_stance("force_eager") if self._device.type == "cpu" else nullcontext():
+            for compute in losses:
+                loss = self._engine(compute)
+                # DeepSpeed averages over ranks and passes, whatever their sizes.
+                self._engine.backward(loss * (dist.get_world_size() * self._passes / count))
+                self._engine.step()
+                total += loss.detach()
+        return total
+
+    def prime(self, loss: Loss) -> None:
+        """Take a step that changes nothing, so that kernels are compiled and the optimiser's state exists."""
+        self.step([lambda network: loss(network) * 0] * self._passes, 1, 0.0)
+        self.set_step(0)
+
+    def set_step(self, step: int) -> None:
+        for state in self._optimiser.state.values():
+            if "step" in state:
+                state["step"].fill_(step)
+
+    def weights(self) -> Iterator[tuple[str, Tensor]]:
+        """The fp32 master weights, made whole one at a time."""
+        for name in self._shapes:
+            yield name, self._gather(name, WEIGHT)
+
+    def optimiser_state(self) -> Iterator[tuple[str, Tensor]]:
+        for name, key in self._state_keys():
+            yield f"{name}:{key}", self._gather(name, key)
+
+    def load_weights(self, read: Callable[[str], Tensor]) -> None:
+        for name in self._shapes:
+            self._scatter(name, WEIGHT, read(name))
+        if self._stage < 3:
+            self._engine.optimizer.update_lp_params()
+
+    def load_optimiser_state(self, read: Callable[[str], Tensor]) -> None:
+        for name, key in self._state_keys():
+            self._scatter(name, key, read(f"{name}:{key}"))
+
+    def _state_keys(self) -> Iterator[tuple[str, str]]:
+        for name, parameter in self.network.named_parameters():
+            yield from ((name, key) for key in ((_MOMENTUM,) if _uses_muon(parameter) else _ADAM_STATES))
+
+    def _gather(self, name: str, key: str) -> Tensor:
+        parameter: Any = self.network.get_parameter(name)
+        if self._stage == 3:
+            if key == WEIGHT:
+                return fragments.safe_get_full_fp32_param(parameter)
+            return fragments.safe_get_full_optimizer_state(parameter, key).float()
+        whole = torch.zeros(parameter.numel(), device=self._device)
+        if parameter._hp_mapping:
+            held, start = self._held(parameter, key)
+            own = parameter._hp_mapping.lp_fragment_address
+            whole.narrow(0, own.start, own.numel).copy_(held.narrow(0, own.start - start, own.numel))
+        dist.all_reduce(whole)
+        return whole.view(self._shapes[name])
+
+    @torch.no_grad()
+    def _scatter(self, name: str, key: str, whole: Tensor) -> None:
+        parameter: Any = self.network.get_parameter(name)
+        whole = whole.flatten()
+        if self._stage == 3:
+            size = parameter.partition_numel()
+            share = whole[dist.get_rank() * size :][:size]
+            share = F.pad(share, (0, size - len(share)))
+            if key == WEIGHT:
+                fragments.safe_set_local_fp32_param(parameter, share)
+            else:
+                fragments.safe_set_local_optimizer_state(parameter, share, key)
+        elif parameter._hp_mapping:
+            held, start = self._held(parameter, key)
+            held.copy_(whole[start : start + len(held)])
+
+    def _held(self, parameter: Any, key: str) -> tuple[Tensor, int]:
+        """At stages 1 and 2: what this rank holds of a parameter's weight or state, and where that starts.
+
+        DeepSpeed's own accessors and universal checkpoints miss Muon's momentum, of which each rank keeps
+        whole matrices, end to end, for every parameter that it has a part of.
+        """
+        mapping, zero = parameter._hp_mapping, self._engine.optimizer
+        if key == WEIGHT:
+            return mapping.hp_fragment.data, mapping.lp_fragment_address.start
+        flat = self._optimiser.state[zero.single_partition_of_fp32_groups[mapping.param_group_index]][key]
+        if key != _MOMENTUM:
+            place = mapping.hp_fragment_address
+            return flat.narrow(0, place.start, place.numel), mapping.lp_fragment_address.start
+        held = zero.params_in_partition[mapping.param_group_index]
+        before = held[: [id(other) for other in held].index(id(parameter))]
+        return flat.narrow(0, sum(other.numel() for other in before), parameter.numel()), 0
+
+
+def _uses_muon(parameter: nn.Parameter) -> bool:
+    return getattr(parameter, "use_muon", False)
+
+
+def _optimiser(network: Transformer, settings: Settings) -> torch.optim.Optimizer:
+    hidden = [p for p in network.parameters() if p.ndim == 2 and p is not network.embedding]
+    rest = [p for p in network.parameters() if p.ndim != 2 or p is network.embedding]
+    adam = {"lr": settings.learning_rate, "betas": (0.9, 0.98), "eps": 1e-9}
+    decayed = {"params": hidden, "weight_decay": settings.weight_decay}
+    undecayed = {"params": rest, "weight_decay": 0.0, **adam}
+    if settings.optimizer == "adamw":
+        return torch.optim.AdamW([decayed | adam, undecayed], fused=True)
+    for parameter in hidden:
+        parameter.use_muon = True  # type: ignore[attr-defined]
+    muon = {"use_muon": True, "lr": settings.learning_rate * _MUON_RATE, "ns_method": "standard"}
+    return MuonWithAuxAdam(
+        [decayed | muon, undecayed | {"use_muon": False}], torch.optim.AdamW, {"fused": True}
+    )
+
+
+def _config(settings: Settings, passes: int, device: torch.device, parameters: int) -> dict[str, Any]:
+    bucket = min(parameters + 64, _LARGEST_BUCKET)
+    muon = settings.optimizer == "muon"
+    zero = {
+        "stage": settings.zero_stage,
+        "reduce_bucket_size": bucket,
+        "allgather_bucket_size": bucket,
+        "overlap_comm": device.type == "cuda",
+        "reduce_scatter": not muon,
+    }
+    if settings.zero_stage == 3:
+        # With no persistent parameters, all are gathered afresh from the shards, loaded ones included.
+        zero |= {"stage3_prefetch_bucket_size": bucket // 10, "stage3_param_persistence_threshold": 0}
+    else:
+        zero["compute_grad_norm"] = not muon
+    return {
+        "train_micro_batch_size_per_gpu": 1,  # nominal: batches are counted in tokens
+        "gradient_accumulation_steps": passes,
+        "gradient_clipping": 0.0 if muon else 1.0,  # ZeRO would clip Muon's finished update
+        "bf16": {"enabled": settings.precision == "bf16"},
+        "zero_optimization": zero,
+        "zero_allow_untested_optimizer": True,
+        "steps_per_print": None,
+    }
