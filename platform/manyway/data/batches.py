@@ -16,12 +16,18 @@ from manyway.text.codec import Frame
 IGNORED = -1
 """The label of a place whose next id is given, not predicted."""
 
+_ALIGNMENT = 32
+
 Pair = tuple[Frame, list[int], list[int]]
 """A frame, and the pieces of a source and of its translation."""
 
 
 @dataclass(frozen=True)
 class Batch:
+    """One filler sentence with no labels rounds each side up to a multiple of 32 tokens: oneDNN spends over a
+    millisecond on generating code for each new shape of product. So a batch may also hold no pair at all.
+    """
+
     source_ids: Tensor
     source: Layout
     target_ids: Tensor
@@ -41,6 +47,10 @@ class Batch:
             lengths.append(
                 (len(frame.source_prefix) + len(source) + 1, len(frame.target_prefix) + len(target))
             )
+        lengths.append((_ALIGNMENT - len(sources) % _ALIGNMENT, _ALIGNMENT - len(targets) % _ALIGNMENT))
+        sources += [0] * lengths[-1][0]
+        targets += [0] * lengths[-1][1]
+        labels += [IGNORED] * lengths[-1][1]
         source_ids, target_ids, label_ids = (
             torch.from_numpy(np.array(ids)).to(device, non_blocking=True)
             for ids in (sources, targets, labels)

@@ -16,7 +16,6 @@ from manyway.data.batches import Batch
 from manyway.data.mixture import Mixture
 from manyway.data.prepared import Prepared
 from manyway.model.packed import Dropout
-from manyway.model.transformer import Transformer
 from manyway.ops.training.fused import use_threads
 from manyway.train import schedule
 from manyway.train.checkpoint import Checkpoint, Checkpoints, Position, diverged, tensor_reader
@@ -110,14 +109,7 @@ class Trainer:
         position.seconds += time.perf_counter() - started
 
     def _loss_of(self, pairs: list[batches.Pair]) -> Loss:
-        if pairs:
-            return partial(self._objective, batch=Batch.of(pairs, self._device))
-        idle = Batch.of([(self._frames[0], [], [])], self._device)  # every rank must take part in every pass
-
-        def nothing(network: Transformer) -> Tensor:
-            return self._objective(network, idle) * 0
-
-        return nothing
+        return partial(self._objective, batch=Batch.of(pairs, self._device))
 
     def _read_clock(self) -> None:
         """All ranks take the first one's time, so that they decide alike."""

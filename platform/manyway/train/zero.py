@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from typing import Any
 
 import deepspeed
@@ -10,10 +9,12 @@ import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from deepspeed import utils as fragments
+from deepspeed.runtime.zero.muon import original_muon
 from deepspeed.runtime.zero.muon.muon_optimizer import MuonWithAuxAdam
 from torch import Tensor, nn
 
 from manyway.model.transformer import Transformer
+from manyway.ops.training.muon import muon_update
 from manyway.spec.architecture import Architecture
 from manyway.train.settings import Settings
 
@@ -32,6 +33,8 @@ class Sharded:
     def __init__(self, shape: Architecture, settings: Settings, passes: int, device: torch.device) -> None:
         # DeepSpeed would spend half a minute compiling an op that only inference uses.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        if device.type == "cpu":  # its own form leans on torch.compile, and so on a C++ compiler
+            original_muon.muon_update = muon_update
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
         self._stage, self._device, self._passes = settings.zero_stage, device, passes
         torch.manual_seed(settings.seed)
@@ -50,19 +53,17 @@ class Sharded:
         for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak * rate
         total = torch.zeros((), device=self._device)
-        # DeepSpeed's Muon asks for torch.compile, which on a CPU needs a C++ compiler and minutes.
-        with torch.compiler.set_stance("force_eager") if self._device.type == "cpu" else nullcontext():
-            for compute in losses:
-                loss = self._engine(compute)
-                # DeepSpeed averages over ranks and passes, whatever their sizes.
-                self._engine.backward(loss * (dist.get_world_size() * self._passes / count))
-                self._engine.step()
-                total += loss.detach()
+        for compute in losses:
+            loss = self._engine(compute)
+            # DeepSpeed averages over ranks and passes, whatever their sizes.
+            self._engine.backward(loss * (dist.get_world_size() * self._passes / count))
+            self._engine.step()
+            total += loss.detach()
         return total
 
-    def prime(self, loss: Loss) -> None:
-        """Take a step that changes nothing, so that kernels are compiled and the optimiser's state exists."""
-        self.step([lambda network: loss(network) * 0] * self._passes, 1, 0.0)
+    def prime(self, nothing: Loss) -> None:
+        """Step on a loss with no gradient, so that kernels are compiled and the optimiser's state exists."""
+        self.step([nothing] * self._passes, 1, 0.0)
         self.set_step(0)
 
     def set_step(self, step: int) -> None:

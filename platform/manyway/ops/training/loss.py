@@ -1,4 +1,4 @@
-"""The output layer and its loss, a chunk of rows at a time, so that no `[tokens, vocabulary]` tensor is kept."""
+"""The output layer and its loss, by chunks of rows, so that no `[tokens, vocabulary]` tensor is kept."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,12 +33,10 @@ class _TokenLoss(torch.autograd.Function):
             bias_V = None if bias_V is None else F.pad(bias_V, (0, padding))
         x_grad, table_grad = torch.empty_like(x_TD), torch.zeros_like(table_VD, dtype=torch.float32)
         bias_grad = None if bias_V is None else torch.zeros_like(bias_V, dtype=torch.float32)
-        rows = max(_FEWEST_ROWS, _CHUNK_LOGITS[x_TD.device.type] // vocabulary)
-        chunks = -(-len(x_TD) // rows)
+        rows = max(_FEWEST_ROWS, _CHUNK_LOGITS[x_TD.device.type] // vocabulary) // 32 * 32
+        rows = len(x_TD) if len(x_TD) < 1.5 * rows else rows
         losses = []
-        for x, labels, grad in zip(
-            x_TD.chunk(chunks), labels_T.chunk(chunks), x_grad.chunk(chunks), strict=True
-        ):
+        for x, labels, grad in zip(x_TD.split(rows), labels_T.split(rows), x_grad.split(rows), strict=True):
             logits = F.linear(x, table_VD, bias_V)
             losses.append(cross_entropy(logits, labels, vocabulary, smoothing))
             torch.mm(logits, table_VD, out=grad)
