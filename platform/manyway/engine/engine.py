@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.bundle.weights import load_network
+from manyway.engine.cpu import FusedNetwork
 from manyway.engine.gpu import TensorNetwork
 from manyway.engine.scheduler import Scheduler, Ticket
 from manyway.engine.shortlist import Shortlist
@@ -144,8 +145,11 @@ def _complete(spec: EngineSpec) -> EngineSpec:
 
 
 def _make_ready(network: Transformer, order: NDArray[np.int32], spec: EngineSpec) -> Network:
-    dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(spec.precision or "", torch.float32)
-    return TensorNetwork(network, order, torch.device(spec.device), dtype)
+    assert spec.precision
+    if spec.device == "cpu":
+        return FusedNetwork(network, order, spec.precision, spec.threads or torch.get_num_threads())
+    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[spec.precision]
+    return TensorNetwork(network, order, torch.device("cuda", torch.cuda.current_device()), dtype)
 
 
 def _build_lane(network: Network, kinds: NDArray[np.uint8], length: int, sample: bool) -> Lane:

@@ -13,7 +13,7 @@ class EngineSpec(Spec):
     precision: Precision | None = None
     """Default: the bundle's choice on a CPU, 16 bits on a GPU."""
     threads: int | None = Field(None, ge=1, le=1024)
-    """Default: the cores that the process may use."""
+    """Default: as many as torch uses, which is the process's cores or `OMP_NUM_THREADS`."""
     shortlist: bool | None = None
     """Default: the bundle's choice."""
     device: Literal["auto", "cpu", "cuda"] = "auto"

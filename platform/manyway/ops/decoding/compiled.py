@@ -1,23 +1,34 @@
 """Compilation with numba, cached on disk."""
 
+import types
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 
+_FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 _SHARED = ("compiled.py", "rows.py", "simd.py", "tile.py")
-# numba notices a change only in a function's own file, so the cache's name carries the shared ones.
 _EDITION = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
 
 
+def has_feature(name: str) -> bool:
+    """Whether the processor that numba compiles for has it."""
+    return f"+{name}" in _FEATURES.split(",")
+
+
 def _cached(compiler: Callable[..., Any], function: Any, **options: Any) -> Any:
-    function.__qualname__ = f"{function.__name__}_{_EDITION:x}"
+    # Each variant gets cache files of its own. numba notices a change only in a function's own source file,
+    # and processes that add different variants to one index at once can mix them up.
+    variant = zlib.crc32(f"{options} {_FEATURES}".encode(), _EDITION)
+    twin = types.FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ = f"{function.__name__}_{variant:x}"
     try:
-        return compiler(cache=True, error_model="numpy", **options)(function)
+        return compiler(cache=True, error_model="numpy", **options)(twin)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return compiler(error_model="numpy", **options)(function)
+        return compiler(error_model="numpy", **options)(twin)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -35,6 +46,5 @@ def c_function(function: Callable[..., Any], signature: Any) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of compiled functions, never called from Python."""
-    return numba.njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-    )(function)
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)(function)

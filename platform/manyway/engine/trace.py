@@ -1,0 +1,200 @@
+"""A context that does no arithmetic: it packs the weights that it meets and writes down kernel calls."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from manyway.model.positions import sinusoids
+from manyway.model.transformer import Norm, Projection, Transformer
+from manyway.ops.decoding import layers, output
+from manyway.ops.decoding.packing import (
+    Arena,
+    Matrix,
+    Order,
+    arrange,
+    heads_side_by_side,
+    interleaved_heads,
+    padded,
+)
+from manyway.ops.decoding.rows import IMPOSSIBLE, PANEL
+from manyway.ops.decoding.team import Call
+from manyway.search.tree import Ints
+
+TYPICAL_LENGTH = 16
+
+
+@dataclass(eq=False)
+class Value:
+    """A buffer of rows. Attention changes the order of its inputs before anything is packed."""
+
+    order: Order
+    dtype: type = np.float32
+
+
+@dataclass(frozen=True)
+class Attention:
+    """The ports that say which cells each row reads; see `layers.attend`."""
+
+    table: str
+    table_size: int
+    entries: str
+    lengths: str
+    more: int = 0
+
+
+class Weights:
+    """What the encoder's and the decoder's traces share."""
+
+    def __init__(self, network: Transformer, order: Ints, precision: str) -> None:
+        self.shape, self.precision, self.arena = network.shape, precision, Arena()
+        self.plain = padded(np.arange(self.shape.width))
+        self.by_head = interleaved_heads(self.shape.width, self.shape.heads)
+        self.sinusoids = arrange(sinusoids(self.shape), self.plain, 1).numpy()
+        columns = padded(order)
+        bias = torch.zeros(len(order)) if network.output_bias is None else network.output_bias
+        self.embedding = Matrix.pack(
+            network.embedding,
+            arrange(bias, columns, fill=IMPOSSIBLE),
+            columns,
+            self.plain,
+            precision,
+            self.arena,
+        )
+
+    def affine(self, weight: Tensor, bias: Tensor) -> NDArray[np.float32]:
+        affine = self.arena.zeros((2, len(self.plain)))
+        affine[:] = arrange(weight, self.plain).numpy(), arrange(bias, self.plain).numpy()
+        return affine
+
+
+class Trace:
+    """In its calls a string is a port: an argument that `bind` is given by name."""
+
+    def __init__(self, weights: Weights, own: Attention, source: Attention | None = None) -> None:
+        self._weights, self._own, self._source = weights, own, source
+        self._calls: list[Call | Callable[[], Call]] = []
+
+    def embed(self, network: Transformer, ids: Any) -> Value:
+        weights, matrix = self._weights, self._weights.embedding
+        out, size = Value(weights.plain), len(weights.plain)
+        panels, together = (
+            (matrix.panels.view(np.int8), 4) if weights.precision == "int8" else (matrix.panels, 1)
+        )
+        layout = panels, panels[0].size, panels[0].size - size * PANEL, together
+        scales = matrix.scales, np.array([network.embedding_scale], np.float32)
+        self._add(layers.embed, 4 * size, out, size, ids, "positions", weights.sinusoids, *layout, *scales)
+        return out
+
+    def norm(self, norm: Norm, x: Value) -> Value:
+        return self._norm(x, self._weights.affine(norm.weight, norm.bias))
+
+    def project(self, projection: Projection, x: Value, residual: Value | None) -> Value:
+        weights = self._weights
+        affine = weights.affine(projection.norm_weight, projection.norm_bias) if projection.norm else None
+        operands = self._operands(x, affine if projection.norm == "input" else None)
+        out = Value(padded(np.arange(len(projection.weight))))
+
+        def pack() -> Call:
+            bias = arrange(projection.bias, out.order)
+            matrix = Matrix.pack(
+                projection.weight, bias, out.order, x.order, weights.precision, weights.arena
+            )
+            finish = layers.ACTIVATIONS.index(projection.activation), residual or out, int(bool(residual))
+            return _product(layers.product, matrix, (out, *operands), finish)
+
+        self._calls.append(pack)
+        return self._norm(out, affine) if affine is not None and projection.norm == "output" else out
+
+    def attend(self, layer: int, query_key_value: Value) -> Value:
+        cache = f"cache {layer}" if self._source else "encoder cache"
+        self.remember(query_key_value, 3, cache, "cells" if self._source else "counting")
+        return self._attend(query_key_value, cache, self._own)
+
+    def attend_source(self, layer: int, query: Value, key_value: Any) -> Value:
+        assert self._source
+        query.order = self._weights.by_head
+        return self._attend(query, key_value, self._source)
+
+    def remember(self, x: Value, pieces: int, cache: str, cells: str) -> None:
+        """Keep the keys and values that are the last two of its `pieces`."""
+        by_head, width = self._weights.by_head, self._weights.shape.width
+        x.order = np.concatenate(
+            [np.where(by_head < 0, -1, by_head + piece * width) for piece in range(pieces)]
+        )
+        self._add(layers.remember, len(by_head) // 2, cache, cells, 2 * len(by_head), x, len(x.order))
+
+    def score(self, x: Value) -> None:
+        inputs = "logits", "summaries", "summary size", *self._operands(x, None)
+        self._calls.append(
+            _product(output.score_panels, self._weights.embedding, inputs, ("slots", "panels"))
+        )
+
+    def finish(self) -> list[Call]:
+        return [call if isinstance(call, Call) else call() for call in self._calls]
+
+    def _add(self, kernel: Callable[..., None], row_cost: int, *arguments: Any) -> None:
+        self._calls.append(Call(kernel, arguments, row_cost))
+
+    def _norm(self, x: Value, affine: NDArray[np.float32]) -> Value:
+        out = Value(x.order)
+        self._add(layers.norm, len(x.order) // 2, out, x, len(x.order), self._weights.shape.width, affine)
+        return out
+
+    def _operands(self, x: Value, affine: NDArray[np.float32] | None) -> tuple[Value, str]:
+        """A product's input, after the norm if there is one, and the port with its rows' scales."""
+        if self._weights.precision != "int8":
+            return x if affine is None else self._norm(x, affine), "ones"
+        out, size = Value(x.order, np.uint8), len(x.order)
+        norm = (0, "ones") if affine is None else (self._weights.shape.width, affine)
+        self._add(layers.quantise, size // 2, out, "scales", x, size, *norm, "scratch", "scratch size")
+        return out, "scales"
+
+    def _attend(self, query: Value, cache: str, reads: Attention) -> Value:
+        shape, out = self._weights.shape, Value(self._weights.by_head)
+        together = heads_side_by_side(shape.heads)
+        self._add(
+            layers.attend,
+            TYPICAL_LENGTH * len(out.order) // 4,
+            *(out, len(out.order), query, len(query.order), cache),
+            *(reads.table, reads.table_size, reads.entries, reads.lengths, reads.more),
+            *(together, shape.heads // together, shape.width // shape.heads, "scratch", "scratch size"),
+        )
+        return out
+
+
+def _product(
+    kernel: Callable[..., None], matrix: Matrix, before: Sequence[Any], after: Sequence[Any]
+) -> Call:
+    panels = matrix.panels
+    arguments = *before, panels, len(panels), panels[0].size, matrix.steps, matrix.scales, matrix.bias, *after
+    return Call(kernel, arguments, row_cost=panels.size // 32, fixed_cost=panels.nbytes // 16)
+
+
+def bind(calls: Sequence[Call], ports: Mapping[str, Any], rows: int, arena: Arena) -> list[Call]:
+    """The calls with their ports filled in, and with buffers that are used again once they have been read."""
+    last_use = {value: call for call in calls for value in call.arguments if isinstance(value, Value)}
+    spare: dict[tuple[int, type], list[NDArray]] = defaultdict(list)
+    buffers: dict[Value, NDArray] = {}
+
+    def resolve(argument: Any) -> Any:
+        if not isinstance(argument, Value):
+            return ports[argument] if isinstance(argument, str) else argument
+        if argument not in buffers:
+            free = spare[len(argument.order), argument.dtype]
+            buffers[argument] = (
+                free.pop() if free else arena.zeros((rows, len(argument.order)), argument.dtype)
+            )
+        return buffers[argument]
+
+    bound = []
+    for call in calls:
+        bound.append(replace(call, arguments=[resolve(argument) for argument in call.arguments]))
+        for value in [value for value in buffers if last_use[value] is call]:
+            spare[len(value.order), value.dtype].append(buffers.pop(value))
+    return bound
