@@ -56,6 +56,61 @@ def write_corpus(prefix, rows=200, seed=0, languages=LANGUAGES):
     return str(prefix)
 
 
+class Scripted:
+    """A backend with no model. `answer(job)` gives a text, or several; `rounds` records what was asked."""
+
+    def __init__(self, answer):
+        self.answer = answer
+        self.rounds = []
+
+    @property
+    def jobs(self):
+        return [job for jobs in self.rounds for job in jobs]
+
+    def run(self, jobs):
+        from manyway.translate.backend import Hypothesis, Output
+
+        self.rounds.append(list(jobs))
+        answers = [[found] if isinstance(found := self.answer(job), str) else found for job in jobs]
+        return [
+            Output(tuple(Hypothesis(text, -1.0 - rank) for rank, text in enumerate(texts)), 3)
+            for texts in answers
+        ]
+
+
+def right_answer(job):
+    return translation(job.text, job.source, job.target)
+
+
+def scripted(
+    answer=right_answer, *, languages=LANGUAGES, directions=("*:*",), detector=None, cache=0, **shape
+):
+    """A translator over a `Scripted` backend."""
+    from manyway.text.detect import Detector
+    from manyway.translate.planner import Planner
+    from manyway.translate.routes import Router
+    from manyway.translate.translator import Translator
+
+    router = Router.of(manifest(languages, directions, **shape))
+    detector = detector or Detector.train(corpus(50))
+    return Translator(Planner(router, detector, cache), Scripted(answer))
+
+
+def manifest(languages=LANGUAGES, directions=("*:*",), **shape):
+    from manyway.bundle.manifest import Manifest
+    from manyway.languages import expand_directions
+    from manyway.spec.architecture import Architecture
+    from manyway.text.codec import CodecSpec
+
+    pairs = expand_directions(directions, languages)
+    return Manifest(
+        architecture=Architecture(**{"vocabulary_size": 1, **SHAPE, **shape}),
+        codec=CodecSpec(),
+        languages=languages,
+        directions={source: tuple(t for s, t in pairs if s == source) for source, _ in pairs},
+    )
+
+
 @cache
 def codec(languages=LANGUAGES):
     from manyway.text.codec import Codec, CodecSpec
@@ -71,27 +126,18 @@ def bundle(folder, *, trained=False, seed=0, languages=LANGUAGES, directions=("*
     With `trained`, it translates most sentences of the corpus rightly; that takes seconds, once a process.
     """
     from manyway import storage
-    from manyway.bundle.manifest import Manifest
     from manyway.bundle.weights import save_weights
-    from manyway.languages import expand_directions
-    from manyway.spec.architecture import Architecture
     from manyway.text.detect import Detector
 
     languages = tuple(languages)
-    pairs = tuple(expand_directions(directions, languages))
-    architecture = Architecture(**{"vocabulary_size": len(codec(languages)), **SHAPE, **shape})
-    network = _network(architecture, languages, pairs, seed, TRAINING_STEPS if trained else 0)
-    manifest = Manifest(
-        architecture=architecture,
-        codec=codec(languages).spec,
-        languages=languages,
-        directions={source: tuple(t for s, t in pairs if s == source) for source, _ in pairs},
-    )
+    about = manifest(languages, directions, **{"vocabulary_size": len(codec(languages)), **shape})
+    pairs = tuple((source, target) for source, targets in about.directions.items() for target in targets)
+    network = _network(about.architecture, languages, pairs, seed, TRAINING_STEPS if trained else 0)
     with storage.publish(folder) as draft:
         codec(languages).save(draft)
         Detector.train(corpus(languages=languages)).save(draft)
         save_weights(draft, network.state_dict().items())
-        storage.write_manifest(draft, manifest)
+        storage.write_manifest(draft, about)
     return Path(folder)
 
 

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from manyway.cluster.embedded import connect
+from manyway.cluster.embedded import connect, has_cluster
 from manyway.errors import UserError
 from manyway.translate.translator import Translator
 from manyway.workflows.bulk import BulkSpec, Chunks
 from manyway.workflows.load import load
+
+RETRIES = 5
+"""Of a chunk whose worker dies. Ray Data would try for ever."""
 
 
 def translate_file(spec: BulkSpec, on_progress: Callable[[int, int], None] = lambda done, total: None) -> int:
@@ -19,7 +22,8 @@ def translate_file(spec: BulkSpec, on_progress: Callable[[int, int], None] = lam
     warned = 0
     if missing:
         on_progress(len(names) - len(missing), len(names))
-        with connect():
+        # Ray Data's own actors make Ray's core print a harmless error at every start.
+        with connect({} if has_cluster() else {"RAY_BACKEND_LOG_LEVEL": "fatal"}):
             for done, row in enumerate(_spread(chunks, missing), len(names) - len(missing) + 1):
                 if row["refusal"]:
                     raise UserError(row["refusal"])
@@ -77,6 +81,7 @@ def _spread(chunks: Chunks, names: list[str]) -> Iterator[dict[str, Any]]:
         ),
         num_cpus=threads,
         num_gpus=1 if gpus else 0,
+        max_task_retries=RETRIES,
     )
     for batch in translated.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
         yield from batch.to_pylist()  # type: ignore[union-attr]

@@ -93,7 +93,7 @@ class Planner:
         for number, prefix in enumerate(checked, 1):
             if LAYOUT.search(prefix) or len(prefix.encode()) > self.router.max_bytes:
                 raise UserError(f"prefix {number} must be one line of at most {self.router.max_bytes} bytes")
-        return [prefix.strip() for prefix in checked]
+        return [prefix.lstrip() for prefix in checked]
 
     def _plan(
         self,

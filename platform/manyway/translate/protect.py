@@ -12,6 +12,7 @@ import regex
 _SPAN = r"(?=\p{Emoji_Presentation}|[^\P{Extended_Pictographic}©®™]|[©®™]\uFE0F|[#*0-9]\uFE0F?\u20E3)\X"
 _MAY_HOLD_SPAN = re.compile(r"[\u203C-\u303D\u3297\u3299\uFE0F\U0001F000-\U0001FFFF]")  # a quick first look
 _RUN = regex.compile(rf"(?: ?{_SPAN})+")
+_FRAGMENT = regex.compile(r"(?<![\p{L}\p{M}])[\u200D\p{M}]+|[\uFE0F\u20E3]")  # would fuse with a span
 _WORD_END = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\w(?=[^\w\s]*+(?:\s|$))")
 
 
@@ -50,7 +51,8 @@ def restore(translation: str, spans: tuple[Span, ...], prefix: str = "") -> str:
     if not spans and not _MAY_HOLD_SPAN.search(translation):
         return translation
     head = prefix if translation.startswith(prefix) else ""
-    text = (head + _RUN.sub("", translation[len(head) :])).strip()
+    text = _RUN.sub("", translation, pos=len(head))
+    text = _FRAGMENT.sub("", text, pos=len(head)).strip()
     places = [0, *_word_ends(text)]
     for span in reversed(spans):
         if span.text.strip() not in head:

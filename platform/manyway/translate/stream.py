@@ -1,11 +1,12 @@
 """Lines in and lines out, in bounded memory."""
 
 import json
+import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from fsspec.implementations.local import LocalFileSystem
 
@@ -17,14 +18,18 @@ BATCH_CHARACTERS = 400_000
 PATIENCE_SECONDS = 0.005
 """How long a line waits for others to share its batch."""
 
+_Line = TypeVar("_Line", bound=Sized)
 
-def batches(lines: Iterable[str], size: int = BATCH_LINES) -> Iterator[list[str]]:
+
+def batches(
+    lines: Iterable[_Line], size: int = BATCH_LINES, length: Callable[[_Line], int] = len
+) -> Iterator[list[_Line]]:
     """Batches of `size` lines, or of fewer where lines are long."""
-    batch: list[str] = []
+    batch: list[_Line] = []
     characters = 0
     for line in lines:
         batch.append(line)
-        characters += len(line)
+        characters += length(line)
         if len(batch) == size or characters * BATCH_LINES >= BATCH_CHARACTERS * size:
             yield batch
             batch, characters = [], 0
@@ -44,7 +49,8 @@ class Arrivals:
         self._ended = False
         self._error: Exception | None = None
         self._changed = threading.Condition()
-        threading.Thread(target=self._read, args=(lines,), daemon=True).start()
+        # The thread holds on to standard input: at exit, Python aborts if it closes a stream being read.
+        threading.Thread(target=lambda held=sys.stdin: self._read(lines), daemon=True).start()
 
     def __iter__(self) -> Iterator[list[str]]:
         while True:

@@ -1,6 +1,7 @@
 """The blocking interface: a planner, driven against one backend."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, overload
 
@@ -73,7 +74,8 @@ class Translator:
     ) -> list[float | None]:
         """The model's log-probability of each translation, divided by its length to `length_penalty`.
 
-        Each pair is scored whole and in one hop, as given. A pair with a blank side has no score.
+        Each pair is scored whole and in one hop, as given. It has no score if a side is blank or
+        too long for the model.
         """
         texts, translations = check_texts(texts), check_texts(translations, "translation")
         if len(texts) != len(translations):
@@ -82,18 +84,22 @@ class Translator:
         (target,), source, _ = self.planner.check([to], source, options)
         if source == target:
             raise UserError(f"the source and the target are both {target}")
-        pairs = {
-            index: (text.strip(), translation.strip())
-            for index, (text, translation) in enumerate(zip(texts, translations, strict=True))
-            if text.strip() and translation.strip()
-        }
-        jobs = [
-            Job(text, source or self._source_of(text, target), target, options.search)
-            for text, _ in pairs.values()
-        ]
-        found = self.backend.score(jobs, [translation for _, translation in pairs.values()]) if jobs else []
-        scores = dict(zip(pairs, found, strict=True))
-        return [scores.get(index) for index in range(len(texts))]
+        scores: list[float | None] = [None] * len(texts)
+        fitting = {}
+        for index, pair in enumerate(zip(texts, translations, strict=True)):
+            text, translation = (side.strip() for side in pair)
+            if text and translation:
+                job = Job(text, source or self._source_of(text, target), target, options.search)
+                if max(len(text.encode()), len(translation.encode())) <= self.planner.router.max_bytes:
+                    fitting[index] = job, translation
+                else:
+                    with suppress(UserError):  # only the engine knows whether it fits
+                        (scores[index],) = self.backend.score([job], [translation])
+        if fitting:
+            jobs, given = zip(*fitting.values(), strict=True)
+            for index, score in zip(fitting, self.backend.score(jobs, given), strict=True):
+                scores[index] = score
+        return scores
 
     def _source_of(self, text: str, target: str) -> str:
         detector, router = self.planner.detector, self.planner.router

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import islice
+from itertools import zip_longest
 from typing import Annotated
 
 from typer import Argument, Option
@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Write the model's score for each pair of lines; nan where a side is blank or too long."""
     from manyway.translate.options import Options
-    from manyway.translate.stream import open_output
+    from manyway.translate.stream import batches, open_output
     from manyway.workflows.load import load, open_planner
 
     open_planner(model).check(
@@ -33,26 +33,22 @@ def command(
     )
     translator = None
     with open_output(out) if out else nullcontext(sys.stdout.buffer) as sink:
-        for texts, candidates in _aligned_batches(sources, translations):
+        for batch in batches(_pairs(sources, translations), length=lambda pair: sum(map(len, pair))):
+            texts, candidates = zip(*batch, strict=True)
             translator = translator or load(model, precision, threads, shortlist=False)
             scores = translator.score(texts, candidates, to, source, length_penalty)
             sink.write("".join("nan\n" if score is None else f"{score:.6f}\n" for score in scores).encode())
 
 
-def _aligned_batches(left: str, right: str) -> Iterator[tuple[list[str], list[str]]]:
+def _pairs(left: str, right: str) -> Iterator[tuple[str, str]]:
     from manyway.text.lines import read_lines
-    from manyway.translate.stream import batches
 
-    lefts, rights = batches(read_lines(left)), read_lines(right)
     left_count = right_count = 0
-    for batch in lefts:
-        others = list(islice(rights, len(batch)))
-        left_count, right_count = left_count + len(batch), right_count + len(others)
-        if left_count != right_count:
-            break
-        yield batch, others
-    left_count += sum(map(len, lefts))
-    right_count += sum(1 for _ in rights)
+    for text, translation in zip_longest(read_lines(left), read_lines(right)):
+        left_count += text is not None
+        right_count += translation is not None
+        if left_count == right_count:
+            yield text, translation
     if left_count != right_count:
         raise UserError(
             f"{left} has {left_count} lines but {right} has {right_count}; they must be aligned line by line"

@@ -1,0 +1,114 @@
+"""The commands that run a model: translate, score and evaluate."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import manyway
+import toy
+from manyway.cli import main
+
+TEXT = toy.corpus(5, seed=7)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return str(toy.bundle(tmp_path_factory.mktemp("run") / "model", trained=True))
+
+
+@pytest.fixture
+def run(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    toy.write_corpus("test", 5, seed=7)
+
+    def run(command, *arguments):
+        try:
+            main([command, model, *arguments])
+        except SystemExit as stop:
+            return stop.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
+
+    return run
+
+
+def test_lines_and_blanks_are_as_in_python(run, model):
+    texts = [TEXT["en"][0], "", "  ", f"{TEXT['fr'][1]}\u2028{TEXT['de'][2]}"]
+    Path("in").write_bytes("\r\n".join(texts).encode("utf-8-sig"))
+    status, out, err = run("translate", "in", "--to", "DE")
+    assert out.split("\n") == [result.text for result in manyway.load(model).translate(texts, "de")] + [""]
+    assert (status, out.split("\n")[1:3]) == (0, ["", "  "])
+    assert err == "line 4: sentence 2: already in de, so kept as it is\n"
+
+
+def test_several_targets_as_json_and_as_files(run):
+    _, out, _ = run("translate", "test.en", "--to", "de,fr", "--json", "--n-best", "2")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert [(row["target"], len(row["alternatives"])) for row in rows] == [("de", 1), ("fr", 1)] * 5
+    run("translate", "test.en", "--to", "de", "--to", "fr", "-o", "out.{to}")
+    assert Path("out.fr").read_text("utf-8").splitlines() == [row["text"] for row in rows[1::2]]
+
+
+def test_a_failure_leaves_the_old_output_and_nothing_else(run):
+    Path("bad").write_bytes(b"7\n" * 50_000 + b"\xff\n")
+    Path("out").write_text("old")
+    before = set(Path().iterdir())
+    status, _, err = run("translate", "bad", "--to", "de", "-o", "out")
+    assert status == 2 and "line 50001" in err
+    assert Path("out").read_text() == "old" and set(Path().iterdir()) == before
+
+
+def test_a_pipe_is_answered_line_by_line_and_a_reader_may_leave(model):
+    command = [sys.executable, "-m", "manyway", "translate", model, "--to", "de", "--threads", "1"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=1, encoding="utf-8", **pipes) as process:
+        for text in TEXT["en"][:2]:
+            print(text, file=process.stdin)
+            assert process.stdout.readline().split()[1] in toy.words("de")
+        process.stdout.close()
+        print(TEXT["en"][2], file=process.stdin)
+        assert process.wait(60) == 1
+        assert process.stderr.read() == ""
+
+
+def test_score_gives_one_line_for_each_pair(run):
+    Path("mixed").write_text("\n".join([TEXT["de"][0], "", *TEXT["de"][:3]]), encoding="utf-8")
+    _, out, _ = run("score", "test.en", "mixed", "--to", "de")
+    right, blank, *wrong = out.splitlines()
+    assert blank == "nan" and len(wrong) == 3 and max(map(float, wrong)) < float(right) <= 0
+
+
+def test_evaluate_prints_a_table_or_json(run):
+    _, out, _ = run("evaluate", "test", "--directions", "en:de", "cs:*", "--json")
+    report = json.loads(out)
+    assert list(report["directions"]) == ["cs:de", "cs:en", "cs:fr", "en:de"] and report["macro"]["chrf"] > 80
+    _, out, _ = run("evaluate", "test", "--directions", "en:de")
+    assert f"{report['directions']['en:de']['bleu']:.1f}" in out.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("translate test.en --to xx", "choose from cs, de, en, fr"),
+        ("translate absent --to de", "absent: no such file"),
+        ("translate test.en --to de,fr", "several targets need"),
+        ("translate test.en --to de --n-best 2", "--n-best needs --json"),
+        ("translate test.en --to de --route far", "route"),
+        ("translate test.en --to de --precision int3", "precision"),
+        ("translate test.en --to de -o .", "directory"),
+        ("score test.en short.de --to de", "test.en has 5 lines but short.de has 4"),
+        ("score short.de test.en --to en", "short.de has 4 lines but test.en has 5"),
+        ("evaluate short", "short.de has 4 lines but short.en has 5"),
+        ("evaluate test.en test.de", "unexpected argument"),
+        ("bulk test.en --to xx -o out", "unknown language"),
+        ("bulk test.en --to de -o .", "must be a file"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_status_2(run, arguments, message):
+    toy.write_corpus("short", 5, languages=["en"])
+    toy.write_corpus("short", 4, languages=["de"])
+    status, out, err = run(*arguments.split())
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
