@@ -16,7 +16,7 @@ START, PAD, END, UNKNOWN = 0, 1, 2, 3  # fairseq's order, which exports rely on
 SPACE_MARK = "▁"
 
 _FIXED_PIECES = 4 + 256  # the ids above, and one piece for each byte
-_NEVER_PIECES = "\0\t\n\r▅" + SPACE_MARK  # line ends, and what SentencePiece uses for its own marks
+_NEVER_PIECES = "\0▅" + SPACE_MARK  # SentencePiece's own marks
 _CHARACTER_SHARE = 0.6
 _MEGABYTE = 1 << 20
 
@@ -98,6 +98,10 @@ class Vocabulary:
     def piece_of(self, id_: int) -> str:
         return self._processor.id_to_piece(id_)
 
+    @property
+    def pieces(self) -> list[str]:
+        return self._processor.id_to_piece(list(range(len(self))))
+
     def encode(self, text: str) -> list[int]:
         if SPACE_MARK not in text:
             return self._processor.encode(text)
@@ -120,7 +124,10 @@ class Vocabulary:
 
 
 def _with_common_characters(sentences: Sequence[str], most: int) -> list[str]:
-    """`sentences` with all but their `most` commonest characters blanked out."""
+    """`sentences` with all but their `most` commonest characters blanked out.
+
+    So is all white space: no piece holds any, so pieces can be printed with spaces between them.
+    """
     import numpy as np
 
     counts = np.zeros(0x110000, np.int64)
@@ -129,6 +136,6 @@ def _with_common_characters(sentences: Sequence[str], most: int) -> list[str]:
         counts += np.bincount(np.frombuffer(text.encode("utf-32-le"), np.uint32), minlength=len(counts))
     seen = np.flatnonzero(counts)
     ranked = [chr(code) for code in seen[np.argsort(-counts[seen], kind="stable")]]
-    dropped = {*ranked[most:], *_NEVER_PIECES} - {" "}
+    dropped = {*ranked[most:], *filter(str.isspace, ranked), *_NEVER_PIECES} - {" "}
     blanks = dict.fromkeys(map(ord, dropped), " ")
     return [text if dropped.isdisjoint(text) else text.translate(blanks) for text in sentences]

@@ -1,0 +1,170 @@
+"""A bundle as a folder for transformers or CTranslate2."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from safetensors.torch import save_file
+
+from manyway import storage
+from manyway.bundle import names
+from manyway.bundle.export_guide import write_guide
+from manyway.bundle.manifest import Manifest
+from manyway.bundle.weights import load_network
+from manyway.errors import UserError
+from manyway.model.positions import sinusoids
+from manyway.model.transformer import Transformer
+from manyway.spec.architecture import Architecture
+from manyway.text.codec import Codec
+
+Format = Literal["transformers", "ctranslate2"]
+
+_MODEL_CLASSES = {"m2m_100": "M2M100ForConditionalGeneration", "marian": "MarianMTModel"}
+_NEVER = -1e4  # a logit that still fits in fp16
+
+
+def export_model(model: storage.Location, out: storage.Location, format: Format) -> None:
+    """Write the new folder `out`, with a README.md that says how to tag and tokenise for it."""
+    manifest = Manifest.read(model)
+    require_new(out)
+    folder = storage.fetch(model)
+    codec = Codec.load(folder, manifest.codec, manifest.languages)
+    network = load_network(folder, manifest.architecture)
+    with storage.publish(out) as draft:
+        (_to_transformers if format == "transformers" else _to_ctranslate2)(network, codec, draft)
+        write_guide(draft, format, manifest, codec)
+        copy_licence(folder, draft)
+
+
+def require_new(out: storage.Location) -> None:
+    fs, inner = storage.filesystem(out)
+    if fs.exists(inner) and (fs.isfile(inner) or fs.ls(inner)):
+        raise UserError(f"{out} already exists; choose a new folder")
+
+
+def copy_licence(source: Path, target: Path) -> None:
+    for file in source.glob("LICEN[CS]E*"):
+        if file.is_file():
+            (target / file.name).write_bytes(file.read_bytes())
+
+
+def _to_transformers(network: Transformer, codec: Codec, folder: Path) -> None:
+    shape, weights = network.shape, network.state_dict()
+    model_type = _model_type(shape)
+    tokenizer_class = _write_tokenizer(codec, folder, shape)
+    ids = {"pad_token_id": codec.vocabulary.id_of("<pad>"), "eos_token_id": codec.end}
+    ids["decoder_start_token_id"] = codec.start
+    config = {
+        "model_type": model_type,
+        "architectures": [_MODEL_CLASSES[model_type]],
+        "tokenizer_class": tokenizer_class,
+        **{key: getattr(shape, field) for field, keys in names.CONFIG_KEYS.items() for key in keys},
+        **ids,
+        "encoder_layerdrop": 0.0,
+        "decoder_layerdrop": 0.0,
+        "forced_eos_token_id": None,
+        "dtype": "float32",
+    }
+    _write_json(folder / "config.json", config)
+    forced = {codec.vocabulary.id_of(tag) for tag in codec.tags.values()} if codec.tags_source else set()
+    suppressed = sorted({*codec.banned, *range(len(codec), shape.vocabulary_size)} - forced)
+    search = {"num_beams": 4, "max_length": shape.max_length, "suppress_tokens": suppressed}
+    _write_json(folder / "generation_config.json", ids | search)
+
+    tensors = {
+        name: part.to(torch.float32, copy=True)
+        for weight in names.weight_table(shape)
+        for name, part in zip(
+            weight.transformers, weights[weight.ours].chunk(len(weight.transformers)), strict=True
+        )
+    }
+    if model_type == "marian":
+        tensors[names.OUTPUT_BIAS] = tensors.get(names.OUTPUT_BIAS, torch.zeros(shape.vocabulary_size))[None]
+    save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+
+
+def _model_type(shape: Architecture) -> str:
+    for model_type, fixed in names.MODEL_TYPES.items():
+        same_layout = (shape.norm, shape.positions) == (fixed["norm"], fixed["positions"])
+        if same_layout and shape.output_bias <= fixed["output_bias"]:
+            return model_type
+    bias = " and an output bias" if shape.output_bias else ""
+    raise UserError(
+        f"transformers has no translation model with {shape.norm}-norm layers, {shape.positions} positions"
+        f"{bias}; export to ctranslate2 instead"
+    )
+
+
+def _write_tokenizer(codec: Codec, folder: Path, shape: Architecture) -> str:
+    """Write the files of the family's tokenizer class, and name it. Marian's suits our own models too."""
+    pieces, family = codec.vocabulary.pieces, codec.spec.family
+    ids = {piece: id_ for id_, piece in enumerate(pieces)}
+    config: dict[str, Any] = {"model_max_length": shape.max_length, "clean_up_tokenization_spaces": False}
+    added = [ids[tag] for tag in codec.tags.values()]
+    if codec.tags_source:
+        (folder / "sentencepiece.bpe.model").write_bytes(codec.vocabulary.model)
+        first_tag = min(id_ for id_ in codec.banned if id_ > ids["<unk>"] and id_ in added)
+        if family == "m2m100":
+            config |= {"tokenizer_class": "M2M100Tokenizer"}
+            _write_json(folder / "vocab.json", {piece: ids[piece] for piece in pieces[:first_tag]})
+        else:
+            added = [id_ for id_ in codec.banned if id_ >= first_tag and not pieces[id_].startswith("<")]
+            config |= {"tokenizer_class": "NllbTokenizer", "src_lang": pieces[first_tag]}
+    else:
+        (folder / "source.spm").write_bytes(codec.source_vocabulary.model)
+        (folder / "target.spm").write_bytes(codec.vocabulary.model)
+        _write_json(folder / "vocab.json", ids)
+        config |= {"tokenizer_class": "MarianTokenizer"}
+    config["additional_special_tokens"] = [pieces[id_] for id_ in sorted(added)]
+    config["added_tokens_decoder"] = {
+        id_: {"content": pieces[id_], "special": True, "normalized": False, "rstrip": True}
+        for id_ in sorted(added)
+    }
+    _write_json(folder / "tokenizer_config.json", config)
+    return config["tokenizer_class"]
+
+
+def _to_ctranslate2(network: Transformer, codec: Codec, folder: Path) -> None:
+    if not find_spec("ctranslate2"):
+        raise UserError("this export needs the ctranslate2 package: pip install ctranslate2")
+    from ctranslate2.specs import Activation, TransformerSpec
+    from ctranslate2.specs.model_spec import index_spec
+
+    shape, weights = network.shape, network.state_dict()
+    activations = {"relu": Activation.RELU, "gelu": Activation.GELU, "silu": Activation.SWISH}
+    spec = TransformerSpec.from_config(
+        (shape.encoder_layers, shape.decoder_layers),
+        shape.heads,
+        pre_norm=shape.norm == "pre",
+        activation=activations[shape.activation],
+    )
+    for weight in names.weight_table(shape):
+        values = weights[weight.ours].float().numpy()
+        for path in weight.ctranslate2:
+            owner, _, name = path.rpartition("/")
+            setattr(index_spec(spec, owner), name, values)
+    for stack in (spec.encoder, spec.decoder):
+        stack.scale_embeddings = shape.scale_embedding
+        stack.position_encodings.encodings = sinusoids(shape).numpy()
+    if codec.start != codec.end:  # Marian's start mark was never an output in training, so its logit is wild
+        bias = weights.get("output_bias", torch.zeros(shape.vocabulary_size)).float()
+        spec.decoder.projection.bias = bias.index_fill(0, torch.tensor(codec.start), _NEVER).numpy()
+
+    pieces = [
+        *codec.vocabulary.pieces,
+        *(f"<unused{id_}>" for id_ in range(len(codec), shape.vocabulary_size)),
+    ]
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.config.decoder_start_token = pieces[codec.start]
+    spec.validate()
+    spec.optimize()
+    spec.save(str(folder))
+    (folder / "source.spm").write_bytes(codec.source_vocabulary.model)
+    (folder / "target.spm").write_bytes(codec.vocabulary.model)
+
+
+def _write_json(file: Path, content: object) -> None:
+    file.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")

@@ -1,0 +1,20 @@
+import sys
+from typing import Annotated
+
+import typer
+
+
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle, such as RUN/model.")],
+    target: Annotated[str, typer.Option("--to", help="The target language.")],
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="Default: standard input.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", help="Default: detected, if the model tags it.")
+    ] = None,
+) -> None:
+    """Print the pieces that the encoder reads for each line, as an exported model takes them."""
+    from manyway.bundle.pieces import encoder_pieces
+    from manyway.text.lines import read_lines
+
+    for pieces in encoder_pieces(model, read_lines(None if file == "-" else file), target, source):
+        sys.stdout.buffer.write(f"{' '.join(pieces)}\n".encode())

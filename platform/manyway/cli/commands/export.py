@@ -1,0 +1,15 @@
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle, such as RUN/model.")],
+    out: Annotated[str, typer.Argument(metavar="OUT", help="A new folder.")],
+    format: Annotated[Literal["transformers", "ctranslate2"], typer.Option("--format")],
+) -> None:
+    """Write a model in the format of transformers or CTranslate2."""
+    from manyway.bundle.exporting import export_model
+
+    export_model(model, out, format)
+    print(f"Wrote {out}. Its README.md says how to tag and tokenise input.")
