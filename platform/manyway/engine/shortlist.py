@@ -4,6 +4,7 @@ The output layer's columns are put in an order that keeps pieces of the same lan
 is then a set of panels of that one matrix, so it costs no memory and languages can share a batch.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -30,23 +31,27 @@ class Shortlist:
     """For each language, 1 for the panels on its list."""
 
     @classmethod
-    def build(cls, counts: dict[str, NDArray[np.int64]], always: NDArray[np.bool_]) -> Self:
-        """From how often each language uses each id. The ids in `always` are on every list."""
-        shares = np.stack([count / max(count.sum(), 1) for count in counts.values()])
-        wanted = np.stack([_covering(share) for share in shares]) | always
-        main_language = np.where(wanted.all(0), -1, shares.argmax(0))
+    def build(cls, counts: dict[str, NDArray[np.int64]], pieces: Sequence[str], end: int) -> Self:
+        """From how often each language uses each id.
+
+        A list also holds every byte, and every character that its language ever used, so any word can be
+        spelt. A language with no counts gets no list, and so the whole vocabulary.
+        """
+        counts = {language: count for language, count in counts.items() if count.any()}
+        shares = np.stack([count / count.sum() for count in counts.values()])
+        characters, always = np.zeros((2, shares.shape[1]), bool)
+        characters[: len(pieces)] = [len(piece.lstrip("▁")) <= 1 for piece in pieces]
+        always[: len(pieces)] = [piece.startswith("<0x") or piece == "▁" for piece in pieces]
+        always[end] = True
+        needed = always | characters & (shares > 0)
+        wanted = needed | np.stack([_covering(share) for share in shares])
         reach = np.ceil(np.log2(wanted.sum(0) + 1))
+        main_language = np.where(wanted.all(0), -1, shares.argmax(0))
         order = np.lexsort((-shares.max(0), *wanted, main_language, -reach)).astype(np.int32)
         starts = np.arange(0, len(order), PANEL)
-        kept = np.logical_or.reduceat(always[order], starts)
-        return cls(
-            order,
-            {
-                language: (_covering(np.add.reduceat(share[order], starts)) | kept).astype(np.uint8)
-                for language, share in zip(counts, shares, strict=True)
-                if share.any()
-            },
-        )
+        common = np.stack([_covering(share) for share in np.add.reduceat(shares[:, order], starts, axis=1)])
+        listed = common | np.logical_or.reduceat(needed[:, order], starts, axis=1)
+        return cls(order, dict(zip(counts, listed.astype(np.uint8), strict=True)))
 
     @classmethod
     def load(cls, folder: Path, size: int) -> Self:

@@ -113,7 +113,7 @@ class Wording:
         return panels
 
 
-def spelling(piece: str) -> str:
+def _spelling(piece: str) -> str:
     """What a piece stands for; U+FFFD for a byte that is only part of a character."""
     if piece.startswith("<0x") and (byte := _BYTE_PIECE.fullmatch(piece)):
         return bytes.fromhex(byte[1]).decode(errors="replace")
@@ -122,7 +122,7 @@ def spelling(piece: str) -> str:
 
 def _kinds(codec: Codec, size: int) -> NDArray[np.uint8]:
     """Each id's kinds. A network may have more rows than the vocabulary has pieces."""
-    texts = [spelling(codec.vocabulary.piece_of(id_)) for id_ in range(len(codec))]
+    texts = [_spelling(piece) for piece in codec.vocabulary.pieces]
     kinds = np.full(size, BANNED, np.uint8)
     kinds[: len(texts)] = [
         (0 if text.strip() else BLANK)
@@ -131,7 +131,7 @@ def _kinds(codec: Codec, size: int) -> NDArray[np.uint8]:
         for text in texts
     ]
     kinds[codec.banned] = BANNED
-    kinds[codec.frame(codec.languages[0], codec.languages[-1]).end] = END
+    kinds[codec.end] = END
     return kinds
 
 

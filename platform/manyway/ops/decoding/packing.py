@@ -15,7 +15,7 @@ from manyway.ops.decoding.rows import PANEL
 from manyway.ops.decoding.simd import LANES
 
 Order = NDArray[np.int64]
-"""For each place in a buffer's row, the column that it holds, or -1 for a zero. A multiple of `PANEL` long."""
+"""The column in each place of a buffer's row, or -1 for a zero. It is a multiple of `PANEL` long."""
 
 _PACKED = {"fp32": np.float32, "bf16": np.uint16, "int8": np.int32}
 _PANELS_AT_ONCE = 8
