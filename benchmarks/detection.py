@@ -33,9 +33,8 @@ def report(name: str, detector: Detector, sentences: dict[str, list[str]]) -> No
     right = Counter(language for language, guess, _ in found if guess == language)
     accuracy = {language: right[language] / len(texts) for language, texts in sentences.items()}
     sure = [guess == language for language, guess, confidence in found if confidence >= SURE]
-    print(
-        f"{name}: {len(sentences)} languages, {len(found):,} sentences, {seconds / len(found) * 1e6:.0f} µs each"
-    )
+    print(f"{name}: {len(sentences)} languages, {len(found):,} sentences")
+    print(f"  time: {seconds / len(found) * 1e6:.0f} µs a sentence")
     print(f"  right: {right.total() / len(found):.2%}")
     print(f"  sure: {len(sure) / len(found):.2%}; sure and wrong: {sure.count(False) / len(found):.2%}")
     shown = [*sorted(accuracy, key=lambda language: accuracy[language])[:5], "cs", "sk", "hsb", "dsb"]

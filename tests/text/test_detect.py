@@ -73,3 +73,4 @@ def test_close_languages_are_told_apart(real_data):
     for language in languages:
         found = [detector.detect(text)[0] for text in dev[language].drop_null().to_pylist()]
         assert found.count(language) / len(found) >= 0.95
+    assert detector.detect("Сервер выключен со вчерашнего дня.")[1] == pytest.approx(1 / len(languages))

@@ -1,6 +1,7 @@
 """Translate a large file across a cluster with Ray Data."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -70,6 +71,7 @@ def _spread(chunks: Chunks, names: list[str]) -> Iterator[dict[str, Any]]:
     workers = min(spec.workers or room, len(names))
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else bounds retries yet
     dataset = ray.data.from_items(names, override_num_blocks=len(names))
     dataset.context.enable_progress_bars = False
     translated = dataset.map(

@@ -42,6 +42,7 @@ _HASHES = np.array(  # columns hash the first 1, 3 and 5 characters of a window
 _UNSEEN_RATE = 2e-7
 _STEPS_PER_NAT = 16
 _NOT_LANGUAGE = re.compile(r"\{[^{}]{0,80}\}|<[^<>]{0,80}>|[%$]\(?\w+|https?://\S+|\d+")
+_RARE_CHARACTER = 4 * _STEPS_PER_NAT
 _TEMPERING = 0.15  # overlapping n-grams are far from independent
 
 
@@ -106,7 +107,11 @@ class Detector(LanguageDetector):
 
     def evidence(self, text: str) -> Evidence:
         rows = self._table.take(_buckets(text[:READ_CHARACTERS]), axis=0)
-        return rows.sum(axis=0, dtype=np.uint32) * (_TEMPERING / _STEPS_PER_NAT)
+        totals = rows.sum(axis=0, dtype=np.uint32)
+        characters = rows[:: _HASHES.shape[1], totals.argmax()]
+        if 2 * np.count_nonzero(characters < _RARE_CHARACTER) > len(characters):
+            return np.zeros(len(totals))  # a script that no language uses: the totals are hash collisions
+        return totals * (_TEMPERING / _STEPS_PER_NAT)
 
 
 def _buckets(text: str) -> NDArray[np.uint32]:

@@ -19,7 +19,7 @@ from manyway.translate.routes import KEPT, Router
 SURE = 0.9
 """A sentence is left untranslated only if it is at least this likely to be in the target language."""
 UNSURE = 0.5
-"""A detected language that is less likely than this is reported."""
+"""A detected language that is no likelier than this is reported."""
 
 _Result = TypeVar("_Result")
 Steps = Generator[list[Job], list[Output], _Result]
@@ -125,7 +125,7 @@ class Planner:
             language, chance = languages[index], float(chances[index])
             route = self.router.find(language, target, options.route, via)
             if route and (route is not KEPT or chance >= SURE):
-                doubt = (f"language unclear, so read as {language}",) if chance < UNSURE else ()
+                doubt = (f"language unclear, so read as {language}",) if chance <= UNSURE else ()
                 return Task(sentence, language, target, route, chance, doubt)
         raise UserError(f"give the source language: none that can be detected leads to {target}")
 
