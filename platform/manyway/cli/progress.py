@@ -43,8 +43,9 @@ class TrainingProgress:
         self._console.print(
             f"Model: {shape.encoder_layers}+{shape.decoder_layers} layers, width {shape.width}, "
             f"{count_parameters(shape) / 1e6:.1f}M parameters, dropout {choices.dropout}\n"
-            f"Training: {settings.workers} x {settings.device} ({settings.threads} threads), {settings.precision}, "
-            f"ZeRO-{settings.zero_stage}, {settings.optimizer}, {settings.batch_tokens:,} tokens a step"
+            f"Training: {settings.workers} x {settings.device} ({settings.threads} threads), "
+            f"{settings.precision}, ZeRO-{settings.zero_stage}, {settings.optimizer}, "
+            f"{settings.batch_tokens:,} tokens a step"
         )
         self._bar.start()
 
@@ -56,7 +57,8 @@ class TrainingProgress:
             )
             return
         self._first = self._first or row
-        status = f"step {row['step']:,}, loss {row['loss']:.2f}, {row['target_tokens'] / row['seconds']:,.0f} tokens/s"
+        speed = row["target_tokens"] / row["seconds"]
+        status = f"step {row['step']:,}, loss {row['loss']:.2f}, {speed:,.0f} tokens/s"
         if (gained := row["progress"] - self._first["progress"]) > 0:
             left = (1 - row["progress"]) * (row["elapsed"] - self._first["elapsed"]) / gained
             status += f", {timedelta(seconds=round(left))} left"

@@ -19,7 +19,7 @@ from manyway.train.settings import Run
 from manyway.workflows.plan import bundle_of, is_finished, plan_run, prepare_run
 
 _RESTARTS = 3
-_WORKER_ENVIRONMENT = {
+MALLOC_TUNING = {
     # Keep freed tensors in glibc's heap: mapping them afresh each step costs a quarter of a CPU's time.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
@@ -65,7 +65,7 @@ def _fit(run: Run, mailbox: Any) -> None:
             run_config=RunConfig(
                 storage_path=scratch,
                 failure_config=FailureConfig(max_failures=_RESTARTS),
-                worker_runtime_env={"env_vars": _WORKER_ENVIRONMENT | variables},
+                worker_runtime_env={"env_vars": MALLOC_TUNING | variables},
             ),
         ).fit()
 

@@ -114,7 +114,7 @@ class Transformer(nn.Module):
         self.shape = shape
         self.embedding_scale = math.sqrt(shape.width) if shape.scale_embedding else 1.0
         self.embedding = nn.Parameter(
-            torch.empty(shape.vocabulary_size, shape.width).normal_(std=shape.width**-0.5)
+            torch.empty(shape.vocabulary_size, shape.width).normal_(std=0.3 * shape.width**-0.5)
         )
         self.output_bias = nn.Parameter(torch.zeros(shape.vocabulary_size)) if shape.output_bias else None
         self.encoder = nn.ModuleList(Layer(shape, index, False) for index in range(shape.encoder_layers))

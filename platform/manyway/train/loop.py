@@ -136,14 +136,11 @@ class Trainer:
         directions = self._validate(self._sharded.weights())
         names = next(iter(directions.values()), ())
         macro = {name: fmean(scores[name] for scores in directions.values()) for name in names}
-        chrf = macro.get("chrf")
-        improved = chrf is None or position.best_chrf is None or chrf >= position.best_chrf
-        if improved:
-            position.best_step = position.step
-        position.stale_validations = (
-            0 if improved and chrf != position.best_chrf else position.stale_validations + 1
-        )
-        position.best_chrf = chrf if improved else position.best_chrf
+        chrf = macro.get("chrf")  # None where there are no dev data: then the latest is the best
+        if chrf is None or position.best_chrf is None or chrf > position.best_chrf:
+            position.best_step, position.best_chrf, position.stale_validations = position.step, chrf, 0
+        else:
+            position.stale_validations += 1
         self._read_clock()
         position.validation_seconds = position.elapsed - before
         if directions:

@@ -152,7 +152,7 @@ def _affordable_tokens(
 ) -> float:
     limits: list[float] = [_token_budget(train, corpus_tokens) or math.inf]
     if train.steps:
-        limits.append(train.steps * (train.batch_tokens or max(1024, train.steps)))  # as _batch_tokens has it
+        limits.append(train.steps * (train.batch_tokens or max(1024, train.steps / 2)))  # as _batch_tokens has it
     if train.minutes:
         units = hardware.workers * (hardware.threads if hardware.device == "cpu" else 1)
         flops = 60 * train.minutes * units * _FLOPS[hardware.device, _precision(train, hardware)]
@@ -182,5 +182,5 @@ def _dropout(shape: Architecture, tokens: float, corpus_tokens: int) -> float:
 
 
 def _batch_tokens(tokens: float) -> int:
-    """About as many tokens in a step as steps in the run, in whole multiples of 1,024."""
-    return 1024 * min(max(round(math.sqrt(tokens) / 1024), 1), 1024)
+    """About half as many tokens in a step as there are steps in the run, in multiples of 1,024."""
+    return 1024 * min(max(round(math.sqrt(tokens / 2) / 1024), 1), 1024)

@@ -21,7 +21,7 @@ from manyway.train.settings import Settings
 WEIGHT = "weight"
 _MOMENTUM = "momentum_buffer"
 _ADAM_STATES = ("exp_avg", "exp_avg_sq")
-_MUON_RATE = 4.0  # times AdamW's; Muon's updates have spectral norm 1, not entries of about 1
+_MUON_RATE = 3.0  # times AdamW's; Muon's updates have spectral norm 1, not entries of about 1
 _LARGEST_BUCKET = 50_000_000
 
 Loss = Callable[[Transformer], Tensor]

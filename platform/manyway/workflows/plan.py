@@ -75,5 +75,6 @@ def _refuse_changes(recipe: Recipe, before: Identity) -> None:
     ]
     if changes:
         raise UserError(
-            f"cannot resume {recipe.run_dir} with a changed recipe ({'; '.join(changes)}); choose a new run_dir"
+            f"cannot resume {recipe.run_dir} with a changed recipe ({'; '.join(changes)}); "
+            "choose a new run_dir"
         )

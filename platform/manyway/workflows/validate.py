@@ -34,7 +34,7 @@ class DevValidator:
 
     def __init__(self, data: Prepared, shape: Architecture, settings: Settings) -> None:
         self._codec, self._shape = data.codec, shape
-        precision = "fp32" if settings.device == "cpu" else settings.precision
+        precision = "int8" if settings.device == "cpu" else settings.precision
         self._spec = EngineSpec(precision=precision, threads=settings.threads, device=settings.device)
         limit = max(2, settings.validation_sentences // len(data.directions))
         own = data.directions[dist.get_rank() :: dist.get_world_size()]
