@@ -28,6 +28,7 @@ from manyway.text.codec import Codec
 from manyway.translate.backend import Job, Output
 
 CELLS_FOR_A_ROW = 128
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class Network(Protocol):
@@ -77,7 +78,7 @@ class Engine:
 
     @property
     def alive(self) -> bool:
-        return not self._scheduler.closed
+        return self._scheduler.alive
 
     def submit(self, jobs: Sequence[Job]) -> list[Future[Output]]:
         """One future for each job. Cancelling one frees its slot, also while it runs."""
@@ -148,8 +149,7 @@ def _make_ready(network: Transformer, order: NDArray[np.int32], spec: EngineSpec
     assert spec.precision
     if spec.device == "cpu":
         return FusedNetwork(network, order, spec.precision, spec.threads or torch.get_num_threads())
-    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[spec.precision]
-    return TensorNetwork(network, order, torch.device("cuda", torch.cuda.current_device()), dtype)
+    return TensorNetwork(network, order, torch.device("cuda", 0), DTYPES[spec.precision])
 
 
 def _build_lane(network: Network, kinds: NDArray[np.uint8], length: int, sample: bool) -> Lane:

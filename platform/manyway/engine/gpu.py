@@ -6,6 +6,7 @@ All but the capture also runs on a CPU, where it is the reference for the fused 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,7 +65,8 @@ class TensorNetwork:
         self.positions = sinusoids(network.shape, device)
 
     def scorer(self, rows: Rows, cells: int, sample: bool) -> "TensorScorer":
-        return TensorScorer(self, rows, cells, sample, _capture if self.device.type == "cuda" else None)
+        capture = partial(_capture, torch.cuda.graph_pool_handle()) if self.device.type == "cuda" else None
+        return TensorScorer(self, rows, cells, sample, capture)
 
     def close(self) -> None:
         """It holds nothing but tensors."""
@@ -151,7 +153,8 @@ class TensorScorer:
         step = partial(self._compute, padded, length)
         if not self._capture:
             return step
-        replay, log_probs = self._capture(step), self._on_device["log_probs"][:count, :1]
+        replay = self._capture(step)
+        log_probs = self._on_device["log_probs"][:count, : 1 if self._sample else MAX_BEAM]
         step()
         expected = log_probs.clone()
         log_probs.fill_(1)
@@ -187,13 +190,14 @@ class TensorScorer:
             rows[name][:count, : found.shape[1]].copy_(found)
 
 
-def _capture(step: Step) -> Step:
+def _capture(pool: Any, step: Step) -> Step:
+    """A lane's graphs share one pool of memory: none leaves anything in it that is read later."""
     warm_up = torch.cuda.Stream()
     warm_up.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(warm_up):
         step()
     torch.cuda.current_stream().wait_stream(warm_up)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+    with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
         step()
     return graph.replay

@@ -17,11 +17,12 @@ class Ticket(Future[Any]):
         self.request, self.lane, self.answer = request, lane, answer
         self.slot: int | None = None
         self.on_cancel: Callable[[Ticket], None] | None = None
+        """Set from the time it is queued until it is settled."""
 
     def cancel(self) -> bool:
-        cancelled = super().cancel()
-        if cancelled and self.on_cancel:
-            self.on_cancel(self)
+        cancelled, on_cancel = super().cancel(), self.on_cancel
+        if cancelled and on_cancel:
+            on_cancel(self)
         return cancelled
 
 
@@ -32,18 +33,22 @@ class Scheduler:
         self._lanes: dict[Hashable, tuple[Lane, dict[int, Ticket]]] = {}
         self._calls: deque[deque[Ticket]] = deque()
         self._cancelled: deque[Ticket] = deque()
-        self.closed = False
+        self._closed = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="manyway-engine", daemon=True)
         self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return not self._closed and self._thread.is_alive()
 
     def submit(self, tickets: Sequence[Ticket]) -> None:
         """Queue one call's sentences. Calls take turns, a sentence each, for the slots that come free."""
         for ticket in tickets:
             ticket.on_cancel = self._cancelled.append
         with self._changed:
-            if self.closed:
-                raise RuntimeError("the engine is closed")
+            if not self.alive:
+                raise RuntimeError("the engine is closed, or was opened before this process was forked")
             if tickets:
                 self.queued_tokens += sum(len(ticket.request.source) for ticket in tickets)
                 self._calls.append(deque(tickets))
@@ -51,7 +56,7 @@ class Scheduler:
 
     def close(self) -> None:
         with self._changed:
-            self.closed = True
+            self._closed = True
             self._changed.notify()
         if threading.current_thread() is not self._thread:
             self._thread.join()
@@ -69,7 +74,7 @@ class Scheduler:
 
     def _shut_down(self) -> None:
         with self._changed:
-            self.closed = True
+            self._closed = True
         running = [ticket for _, tickets in self._lanes.values() for ticket in tickets.values()]
         for ticket in [*running, *(ticket for call in self._calls for ticket in call)]:
             self._settle(ticket, RuntimeError("the engine was closed"))
@@ -81,8 +86,8 @@ class Scheduler:
     def _wait(self) -> bool:
         if not self.queued_tokens:
             with self._changed:
-                self._changed.wait_for(lambda: self._calls or self.closed)
-        return not self.closed
+                self._changed.wait_for(lambda: self._calls or self._closed)
+        return not self._closed
 
     def _admit(self) -> None:
         while self._calls:
