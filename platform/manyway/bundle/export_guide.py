@@ -37,7 +37,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained("."{language})
 model = AutoModelForSeq2SeqLM.from_pretrained(".")
-output = model.generate(**tokenizer({tag}text, return_tensors="pt"){forced})
+inputs = tokenizer({tag}text, return_tensors="pt")
+output = model.generate(**inputs{forced})
 translation = tokenizer.decode(output[0], skip_special_tokens=True)"""
 
 _CTRANSLATE2 = """\

@@ -22,6 +22,12 @@ from manyway.text.codec import Codec
 Format = Literal["transformers", "ctranslate2"]
 
 _MODEL_CLASSES = {"m2m_100": "M2M100ForConditionalGeneration", "marian": "MarianMTModel"}
+_TOKENIZER_CLASSES = {
+    "manyway": "MarianTokenizer",
+    "m2m100": "M2M100Tokenizer",
+    "nllb": "NllbTokenizer",
+    "marian": "MarianTokenizer",
+}
 _NEVER = -1e4  # a logit that still fits in fp16
 
 
@@ -101,29 +107,35 @@ def _write_tokenizer(codec: Codec, folder: Path, shape: Architecture) -> str:
     """Write the files of the family's tokenizer class, and name it. Marian's suits our own models too."""
     pieces, family = codec.vocabulary.pieces, codec.spec.family
     ids = {piece: id_ for id_, piece in enumerate(pieces)}
-    config: dict[str, Any] = {"model_max_length": shape.max_length, "clean_up_tokenization_spaces": False}
-    added = [ids[tag] for tag in codec.tags.values()]
+    tags = {
+        id_: pieces[id_] for id_ in sorted(codec.banned) if names.TAG_PATTERNS[family].fullmatch(pieces[id_])
+    }
+    added = tags | {id_: "<mask>" for id_ in codec.banned if pieces[id_] == "<mask>"}
+    config: dict[str, Any] = {
+        "tokenizer_class": _TOKENIZER_CLASSES[family],
+        "model_max_length": shape.max_length,
+        "clean_up_tokenization_spaces": False,
+        "additional_special_tokens": list(tags.values()),
+        "added_tokens_decoder": {
+            id_: {"content": tag, "special": True, "normalized": False, "rstrip": True}
+            for id_, tag in sorted(added.items())
+        },
+    }
     if codec.tags_source:
         (folder / "sentencepiece.bpe.model").write_bytes(codec.vocabulary.model)
-        first_tag = min(id_ for id_ in codec.banned if id_ > ids["<unk>"] and id_ in added)
-        if family == "m2m100":
-            config |= {"tokenizer_class": "M2M100Tokenizer"}
-            _write_json(folder / "vocab.json", {piece: ids[piece] for piece in pieces[:first_tag]})
-        else:
-            added = [id_ for id_ in codec.banned if id_ >= first_tag and not pieces[id_].startswith("<")]
-            config |= {"tokenizer_class": "NllbTokenizer", "src_lang": pieces[first_tag]}
     else:
-        (folder / "source.spm").write_bytes(codec.source_vocabulary.model)
-        (folder / "target.spm").write_bytes(codec.vocabulary.model)
+        _write_sides(codec, folder)
+    if family == "m2m100":  # its tokenizer numbers the tags on from the end of vocab.json
+        ids = {piece: ids[piece] for piece in pieces[: min(tags)]}
+    if family != "nllb":
         _write_json(folder / "vocab.json", ids)
-        config |= {"tokenizer_class": "MarianTokenizer"}
-    config["additional_special_tokens"] = [pieces[id_] for id_ in sorted(added)]
-    config["added_tokens_decoder"] = {
-        id_: {"content": pieces[id_], "special": True, "normalized": False, "rstrip": True}
-        for id_ in sorted(added)
-    }
     _write_json(folder / "tokenizer_config.json", config)
     return config["tokenizer_class"]
+
+
+def _write_sides(codec: Codec, folder: Path) -> None:
+    (folder / "source.spm").write_bytes(codec.source_vocabulary.model)
+    (folder / "target.spm").write_bytes(codec.vocabulary.model)
 
 
 def _to_ctranslate2(network: Transformer, codec: Codec, folder: Path) -> None:
@@ -162,8 +174,7 @@ def _to_ctranslate2(network: Transformer, codec: Codec, folder: Path) -> None:
     spec.validate()
     spec.optimize()
     spec.save(str(folder))
-    (folder / "source.spm").write_bytes(codec.source_vocabulary.model)
-    (folder / "target.spm").write_bytes(codec.vocabulary.model)
+    _write_sides(codec, folder)
 
 
 def _write_json(file: Path, content: object) -> None:

@@ -1,7 +1,6 @@
 """The tokeniser and the languages of a model in transformers' format."""
 
 import base64
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,114 +10,18 @@ import sentencepiece
 from langcodes.registry_parser import parse_registry
 
 from manyway import languages
+from manyway.bundle import names
 from manyway.bundle.checkout import Checkout
 from manyway.errors import UserError
 from manyway.text.codec import Codec, CodecSpec, Family
 from manyway.text.imported_vocabulary import ImportedVocabulary, PieceList
 
-M2M100_CODES = [
-    "af",
-    "am",
-    "ar",
-    "ast",
-    "az",
-    "ba",
-    "be",
-    "bg",
-    "bn",
-    "br",
-    "bs",
-    "ca",
-    "ceb",
-    "cs",
-    "cy",
-    "da",
-    "de",
-    "el",
-    "en",
-    "es",
-    "et",
-    "fa",
-    "ff",
-    "fi",
-    "fr",
-    "fy",
-    "ga",
-    "gd",
-    "gl",
-    "gu",
-    "ha",
-    "he",
-    "hi",
-    "hr",
-    "ht",
-    "hu",
-    "hy",
-    "id",
-    "ig",
-    "ilo",
-    "is",
-    "it",
-    "ja",
-    "jv",
-    "ka",
-    "kk",
-    "km",
-    "kn",
-    "ko",
-    "lb",
-    "lg",
-    "ln",
-    "lo",
-    "lt",
-    "lv",
-    "mg",
-    "mk",
-    "ml",
-    "mn",
-    "mr",
-    "ms",
-    "my",
-    "ne",
-    "nl",
-    "no",
-    "ns",
-    "oc",
-    "or",
-    "pa",
-    "pl",
-    "ps",
-    "pt",
-    "ro",
-    "ru",
-    "sd",
-    "si",
-    "sk",
-    "sl",
-    "so",
-    "sq",
-    "sr",
-    "ss",
-    "su",
-    "sv",
-    "sw",
-    "ta",
-    "th",
-    "tl",
-    "tn",
-    "tr",
-    "uk",
-    "ur",
-    "uz",
-    "vi",
-    "wo",
-    "xh",
-    "yi",
-    "yo",
-    "zh",
-    "zu",
-]
-"""In the order of their ids, which follow the vocabulary's. A model's files need not list them."""
+# In the order of their ids, which follow the vocabulary's. A model's files need not list them.
+_M2M100_CODES = """
+af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha he hi hr
+ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa
+pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu
+"""
 
 _FAMILIES: dict[tuple[str, str | None], Family] = {
     ("m2m_100", None): "m2m100",
@@ -126,11 +29,6 @@ _FAMILIES: dict[tuple[str, str | None], Family] = {
     ("m2m_100", "NllbTokenizer"): "nllb",
     ("marian", None): "marian",
     ("marian", "MarianTokenizer"): "marian",
-}
-_TAGS = {
-    "m2m100": re.compile(r"__([a-z]{2,3})__"),
-    "nllb": re.compile(r"([a-z]{3}_[A-Z][a-z]{3})"),
-    "marian": re.compile(r">>(\S+)<<"),
 }
 _OWN_CODES = {"ns": "nso", "jap": "ja"}
 _MARKS = ("<s>", "<pad>", "</s>", "<unk>")
@@ -171,7 +69,7 @@ def read_tokenizer(
     found = {
         piece: match[1]
         for piece in sorted(ids, key=ids.__getitem__)
-        if (match := _TAGS[family].fullmatch(piece))
+        if (match := names.TAG_PATTERNS[family].fullmatch(piece))
     }
     tags: dict[str, str] = {}
     for piece, code in found.items():
@@ -182,8 +80,10 @@ def read_tokenizer(
     if family == "marian":
         targets = _choose(targets, tags) or _declared(checkout, config, "target_lang", ())
         sources = _choose(sources, {}) or _declared(checkout, config, "source_lang", targets)
-    else:
+    elif tags:
         sources, targets = _choose(sources, tags), _choose(targets, tags)
+    else:
+        raise UserError(f"the tokenizer of {checkout.name} has no language tags")
     if not sources or not targets:
         option = "--to" if sources else "--from"
         raise UserError(f"{checkout.name} does not say which languages it is for; name them with {option}")
@@ -213,11 +113,11 @@ def _family(checkout: Checkout, config: dict[str, Any]) -> Family:
 
 
 def _m2m100_tags(first: int) -> dict[str, int]:
-    return {f"__{code}__": first + index for index, code in enumerate(M2M100_CODES)}
+    return {f"__{code}__": first + index for index, code in enumerate(_M2M100_CODES.split())}
 
 
 def _read_nllb(checkout: Checkout) -> tuple[bytes, dict[str, int]]:
-    """The SentencePiece model, and its pieces' ids: fairseq puts its four marks in place of the first three."""
+    """The SentencePiece model, and its pieces' ids: fairseq's four marks replace the first three."""
     model = (
         checkout.read(_SPM_FILE)
         if checkout.has(_SPM_FILE)

@@ -1,5 +1,6 @@
-"""What transformers and CTranslate2 call each weight and setting: one table, for import and export."""
+"""What transformers and CTranslate2 call each weight, setting and tag: one table, for import and export."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -32,6 +33,14 @@ CONFIG_KEYS = {
     "max_length": ("max_position_embeddings",),
 }
 """For the other fields, the keys of config.json that hold them."""
+
+TAG_PATTERNS = {
+    "manyway": re.compile(r"__(\S+)__"),
+    "m2m100": re.compile(r"__([a-z]{2,3})__"),
+    "nllb": re.compile(r"([a-z]{3}_[A-Z][a-z]{3})"),
+    "marian": re.compile(r">>(\S+)<<"),
+}
+"""Each family's language tags, with the language's code as the group."""
 
 EMBEDDING = "model.shared.weight"
 EMBEDDING_COPIES = (

@@ -1,6 +1,6 @@
-"""What is dropped from training data. Every rule works on hashes, never on the text."""
+"""What is dropped from training data. The rules work on hashes and sizes, never on the text."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +8,29 @@ from numpy.typing import NDArray
 from manyway.data.rows import Hashes, Mask, Rows, hash_texts
 from manyway.languages import Direction
 
+MAX_BYTES = 1 << 14
+"""A longer sentence is dropped at once, without being sampled or tokenised."""
 
-def direction_grid(languages: Sequence[str], directions: Collection[Direction]) -> Mask:
+
+def clean(corpora: Sequence[Rows], directions: Set[Direction]) -> None:
+    for index, rows in enumerate(corpora):
+        rows.drop(rows.sizes() > MAX_BYTES, "too_long")
+        _drop_copies(rows)
+        rows.drop(~with_partner(rows.kept, direction_grid(rows.languages, directions)), "unpaired")
+        _drop_duplicates(rows, corpora[:index])
+
+
+def keep_out(corpora: Sequence[Rows], held_out: Sequence[Rows]) -> None:
+    """Drop each row that has a held-out sentence, in any language: the rest of the row translates it."""
+    if held_out:
+        hashes = np.concatenate([rows.folded[rows.kept] for rows in held_out])
+        for rows in corpora:
+            rows.drop((_is_among(rows.folded, hashes) & rows.kept).any(axis=1), "leak")
+
+
+def direction_grid(languages: Sequence[str], directions: Set[Direction]) -> Mask:
     """`[L, L]`: whether two languages are trained together, in either order."""
-    asked = set(directions)
-    grid = np.array([[(source, target) in asked for target in languages] for source in languages])
+    grid = np.array([[(source, target) in directions for target in languages] for source in languages])
     return grid | grid.T
 
 
@@ -30,7 +48,7 @@ def with_partner(present: Mask, grid: Mask) -> Mask:
     return present & (present.astype(np.float32) @ grid.astype(np.float32) > 0)
 
 
-def drop_copies(rows: Rows) -> None:
+def _drop_copies(rows: Rows) -> None:
     """Drop text that was left untranslated.
 
     English is taken for a row's original, so its copies go, and translations that agree with each other
@@ -51,11 +69,7 @@ def drop_copies(rows: Rows) -> None:
     rows.drop(copies, "copy")
 
 
-def drop_unpaired(rows: Rows, directions: Collection[Direction]) -> None:
-    rows.drop(~with_partner(rows.kept, direction_grid(rows.languages, directions)), "unpaired")
-
-
-def drop_duplicates(rows: Rows, earlier: Sequence[Rows]) -> None:
+def _drop_duplicates(rows: Rows, earlier: Sequence[Rows]) -> None:
     """Drop rows that repeat an earlier row, or the part of an earlier corpus's row in these languages."""
     hashes = _row_hashes(rows, rows.languages)
     repeated = np.ones(len(hashes), bool)
@@ -64,11 +78,6 @@ def drop_duplicates(rows: Rows, earlier: Sequence[Rows]) -> None:
         if len(set(other.languages) & set(rows.languages)) > 1:
             repeated |= _is_among(hashes, _row_hashes(other, rows.languages))
     rows.drop(repeated, "duplicate")
-
-
-def drop_leaks(rows: Rows, held_out: Hashes) -> None:
-    """Drop each row that has a held-out sentence, in any language: the rest of the row translates it."""
-    rows.drop((_is_among(rows.folded, held_out) & rows.kept).any(axis=1), "leak")
 
 
 def _row_hashes(rows: Rows, languages: Collection[str]) -> Hashes:

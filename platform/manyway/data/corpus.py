@@ -53,22 +53,15 @@ class Corpus(ABC):
         return pa.Table.from_batches(self.batches(wanted), text_schema(wanted or self.languages))
 
     def digest(self, wanted: Sequence[str]) -> str:
-        """Changes with the bytes that hold these languages, and not with where they lie."""
-        digests = []
-        for file in self._files(wanted):
-            fs, inner = storage.filesystem(file)
-            digest = xxhash.xxh3_128()
-            with fs.open(inner, "rb") as stream:
-                while block := stream.read(1 << 22):
-                    digest.update(block)
-            digests.append(digest.hexdigest())
-        return xxhash.xxh3_128_hexdigest(" ".join([*wanted, *digests]).encode())
+        """Changes with the text of these languages, and not with where or how it is stored."""
+        digests = [xxhash.xxh3_128() for _ in wanted]
+        for batch in self.batches(wanted):
+            for digest, column in zip(digests, batch.columns, strict=True):
+                digest.update("\0".join([*column.fill_null("").to_pylist(), ""]).encode())
+        return xxhash.xxh3_128_hexdigest(b"".join(digest.digest() for digest in digests))
 
     @abstractmethod
     def _read(self, parts: list[str], rows: int) -> Iterator[list[pa.Array]]: ...
-
-    @abstractmethod
-    def _files(self, wanted: Sequence[str]) -> list[str]: ...
 
 
 class _LineFiles(Corpus):
@@ -86,9 +79,6 @@ class _LineFiles(Corpus):
             done += len(columns[0])
             yield [pa.array(column, pa.large_string()) for column in columns]
 
-    def _files(self, wanted: Sequence[str]) -> list[str]:
-        return [self.parts[language] for language in wanted]
-
 
 class _Table(Corpus):
     def _read(self, parts: list[str], rows: int) -> Iterator[list[pa.Array]]:
@@ -96,9 +86,6 @@ class _Table(Corpus):
             for batch in file.iter_batches(rows, columns=parts):
                 batch.validate(full=True)
                 yield [batch[part].cast(pa.large_string()) for part in parts]
-
-    def _files(self, wanted: Sequence[str]) -> list[str]:
-        return [self.path]
 
 
 def text_schema(tags: Iterable[str]) -> pa.Schema:

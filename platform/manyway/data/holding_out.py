@@ -1,11 +1,13 @@
 """Choosing dev rows from training data."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.data.cleaning import count_pairs, direction_grid, with_partner
+from manyway.data.cleaning import count_pairs, direction_grid, keep_out, with_partner
 from manyway.data.rows import Mask, Rows
 from manyway.languages import Direction
 
@@ -15,10 +17,9 @@ ROWS_FOR_A_DEV_PAIR = 25
 """A direction gives up one pair for this many that it has."""
 
 
-def choose_dev(
-    corpora: Sequence[Rows], languages: Sequence[str], directions: Collection[Direction]
-) -> list[Mask]:
-    """For each corpus, the rows to hold out. Corpora give to a direction in proportion to their size."""
+def hold_out(corpora: Sequence[Rows], directions: Set[Direction]) -> list[Rows]:
+    """Take dev rows out of the corpora, which give to a direction in proportion to their size."""
+    languages = sorted({tag for rows in corpora for tag in rows.languages})
     columns = [[languages.index(tag) for tag in rows.languages] for rows in corpora]
     places = [np.ix_(indexes, indexes) for indexes in columns]
     counts = [count_pairs(rows.kept) for rows in corpora]
@@ -26,10 +27,13 @@ def choose_dev(
     for place, count in zip(places, counts, strict=True):
         totals[place] += count
     quotas = np.minimum(totals // ROWS_FOR_A_DEV_PAIR, DEV_PAIRS) * direction_grid(languages, directions)
-    return [
-        _choose(rows, -(-quotas[place] * count // np.maximum(totals[place], 1)))
-        for rows, place, count in zip(corpora, places, counts, strict=True)
-    ]
+    dev = []
+    for rows, place, count in zip(corpora, places, counts, strict=True):
+        chosen = _choose(rows, -(-quotas[place] * count // np.maximum(totals[place], 1)))
+        dev.append(replace(rows, kept=rows.kept & chosen[:, None], dropped=Counter()))
+        rows.kept[chosen] = False
+    keep_out(corpora, dev)
+    return dev
 
 
 def _choose(rows: Rows, wanted: NDArray[np.int64]) -> Mask:

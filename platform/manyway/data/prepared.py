@@ -1,7 +1,6 @@
 """A prepared corpus: what training reads."""
 
 import shutil
-import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -120,6 +119,7 @@ class Prepared:
         shutil.copyfile(self.folder / detect.FILE, folder / detect.FILE)
 
     def summary(self) -> str:
+        """The counts, for a person to read."""
         counts = self.manifest.counts
         sentences = {
             "read": counts.read,
@@ -127,11 +127,13 @@ class Prepared:
             "held out for dev": counts.held_out,
             "stored": sum(counts.stored.values()),
         }
+        stored = [f"{tag} {count:,}" for tag, count in counts.stored.items()]
+        dev, test = (table.num_rows for table in self.held_out.values())
         lines = [
             "Training sentences",
-            *(f"  {name:<20}{count:>13,}" for name, count in sentences.items()),
-            textwrap.fill(", ".join(f"{tag}\xa0{count:,}" for tag, count in counts.stored.items()), 100),
-            f"{len(self.directions):,} directions, {self.tokens:,} tokens, a vocabulary of {len(self.codec):,}",
-            ", ".join(f"{table.num_rows:,} {split} rows" for split, table in self.held_out.items()),
+            *(f"  {name:<20}{count:>13,}" for name, count in sentences.items() if count),
+            *("    " + ", ".join(stored[start : start + 8]) for start in range(0, len(stored), 8)),
+            f"{len(self.directions):,} directions, {self.tokens:,} tokens, {len(self.codec):,} pieces",
+            f"{dev:,} dev rows, {test:,} test rows",
         ]
-        return "\n".join(lines).replace("\xa0", " ")
+        return "\n".join(lines)

@@ -38,18 +38,22 @@ class Rows:
     def read(cls, source: Source, file: Path) -> Self:
         """Copy a corpus to `file`, trimmed and without blanks, and hash it."""
         tags = list(source.columns)
-        nothing = np.zeros((0, len(tags)), np.uint64)
-        exact, folded, blanks = [nothing], [nothing], 0
+        parts, blanks = [np.zeros((2, 0, len(tags)), np.uint64)], 0
         with pa.ipc.new_file(file, text_schema(tags)) as writer:
             for batch in source.corpus.batches(list(source.columns.values())):
                 columns = [_trim(column) for column in batch.columns]
                 blanks += sum(c.null_count for c in columns) - sum(c.null_count for c in batch.columns)
                 writer.write_batch(pa.record_batch(columns, names=tags))
-                hashes = np.stack([_hash_column(column) for column in columns], axis=-1)
-                exact.append(hashes[0])
-                folded.append(hashes[1])
-        all_exact = np.concatenate(exact)
-        return cls(tags, file, all_exact != 0, all_exact, np.concatenate(folded), Counter(blank=blanks))
+                parts.append(np.stack([_hash_column(column) for column in columns], axis=-1))
+        exact, folded = np.concatenate(parts, axis=1)
+        return cls(tags, file, exact != 0, exact, folded, Counter(blank=blanks))
+
+    def sizes(self) -> NDArray[np.int32]:
+        """Each sentence's length in bytes."""
+        sizes = np.zeros(self.kept.shape, np.int32)
+        for rows, batch in self.batches():
+            sizes[rows] = np.transpose([pc.binary_length(column).fill_null(0) for column in batch.columns])
+        return sizes
 
     def drop(self, which: Mask, reason: str) -> None:
         """Drop the marked sentences, or the marked rows if `which` has one dimension."""
@@ -67,12 +71,13 @@ class Rows:
                 yield slice(start, start + batch.num_rows), batch
                 start += batch.num_rows
 
-    def table(self, which: Mask) -> pa.Table:
-        """The rows that hold a marked sentence, with null for the other sentences."""
+    def table(self) -> pa.Table:
+        """What is kept, with null for a row's other sentences."""
         parts = []
         for rows, batch in self.batches():
-            columns = [pc.if_else(which[rows, i], column, None) for i, column in enumerate(batch.columns)]
-            parts.append(pa.record_batch(columns, names=self.languages).filter(which[rows].any(axis=1)))
+            kept = self.kept[rows]
+            columns = [pc.if_else(kept[:, i], column, None) for i, column in enumerate(batch.columns)]
+            parts.append(pa.record_batch(columns, names=self.languages).filter(kept.any(axis=1)))
         return pa.Table.from_batches(parts, text_schema(self.languages))
 
 
@@ -101,6 +106,7 @@ def _trim(column: pa.Array) -> pa.Array:
 
 
 def _hash_column(column: pa.Array) -> Hashes:
+    """`[2, rows]`: exact, then folded."""
     texts = column.drop_null().to_pylist()
     hashes = np.zeros((2, len(column)), np.uint64)
     hashes[:, column.is_valid().to_numpy(zero_copy_only=False)] = (

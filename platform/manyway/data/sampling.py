@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from manyway.data.rows import Rows
 
@@ -20,12 +19,7 @@ def count_sentences(corpora: Sequence[Rows]) -> Counter[str]:
 
 
 def count_bytes(corpora: Sequence[Rows]) -> int:
-    return sum(
-        pc.sum(pc.binary_length(column).filter(kept), min_count=0).as_py()
-        for rows in corpora
-        for part, batch in rows.batches()
-        for column, kept in zip(batch.columns, rows.kept[part].T, strict=True)
-    )
+    return sum(int(rows.sizes().sum(where=rows.kept)) for rows in corpora)
 
 
 def balanced(counts: Mapping[str, int], total: int) -> dict[str, int]:

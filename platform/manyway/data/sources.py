@@ -1,7 +1,8 @@
 """What a recipe's `data` section means: which corpora, under which languages, for which directions."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,38 +34,52 @@ class Sources:
     test: list[Source]
 
     @classmethod
-    def find(cls, data: DataSpec, known: Collection[str] | None = None) -> Self:
-        """`known` holds the only languages there can be, when the vocabulary is already fixed."""
-        corpora = [open_corpus(path) for path in data.train]
-        found = _merge_regions(corpora)
-        for language in data.languages:
-            try:
+    def find(cls, data: DataSpec, possible: Collection[Direction] | None = None) -> Self:
+        """`possible` holds the directions that a parent model can learn. Its tags then replace the data's."""
+        train, dev, test = (
+            [open_corpus(path) for path in paths] for paths in (data.train, data.dev, data.test)
+        )
+        found = _merge_regions(train)
+        with _blame("data.languages"):
+            for language in data.languages:
                 languages.resolve(language, found)
-            except UserError as error:
-                raise UserError(f"data.languages: {error}") from None
         asked = set(data.languages or found)
-        if known is not None:
-            asked = _among_known(asked, known, required=data.directions == ("*:*",))
-        directions = languages.expand_directions(data.directions, asked)
+        with _blame("data.directions"):
+            directions = languages.expand_directions(data.directions, asked)
         if not directions:
-            raise UserError(f"data: no direction to train; the languages are {', '.join(sorted(asked))}")
-        used = sorted({language for direction in directions for language in direction})
+            raise UserError(f"data: there is no direction to train with only {', '.join(sorted(asked))}")
+        names = {tag: tag for direction in directions for tag in direction}
+        if possible is not None:
+            with _blame("model.parent does not suit data.languages and data.directions"):
+                literal = languages.expand_directions([p for p in data.directions if "*" not in p], asked)
+                names, directions = _for_parent(directions, literal, possible)
+        tags = dict(sorted((name, tag) for tag, name in names.items()))
 
         def select(key: str, corpora: Sequence[Corpus], fewest: int) -> list[Source]:
+            """Corpora in other languages are passed over, but one that no run could use is a mistake."""
             sources = []
             for corpus in corpora:
-                columns = {tag: own for tag in used if (own := _own_tag(corpus, tag, asked))}
+                if len(corpus.languages) < fewest:
+                    raise UserError(f"data.{key}: {corpus.path} has only one language, {corpus.languages[0]}")
+                columns = {name: own for name, tag in tags.items() if (own := _own_tag(corpus, tag, asked))}
                 if len(columns) >= fewest:
-                    sources.append(Source(corpus, columns, corpus.digest(list(columns.values()))))
-                elif len(corpus.languages) < fewest or (len(corpora) == 1 and key != "train"):
-                    has, needs = ", ".join(corpus.languages), ", ".join(used)
-                    raise UserError(f"data.{key}: {corpus.path} has only {has}; the run needs {needs}")
+                    digest = " ".join([*columns, corpus.digest(list(columns.values()))])
+                    sources.append(Source(corpus, columns, digest))
+            if corpora and not sources:
+                raise UserError(f"data.{key} has no corpus for the languages {', '.join(tags)}")
             return sorted(sources, key=lambda source: (-len(source.columns), source.digest))
 
-        dev, test = ([open_corpus(path) for path in paths] for paths in (data.dev, data.test))
         return cls(
-            used, directions, select("train", corpora, 2), select("dev", dev, 1), select("test", test, 1)
+            list(tags), directions, select("train", train, 2), select("dev", dev, 1), select("test", test, 1)
         )
+
+
+@contextmanager
+def _blame(key: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None
 
 
 def _merge_regions(corpora: Sequence[Corpus]) -> set[str]:
@@ -78,15 +93,22 @@ def _merge_regions(corpora: Sequence[Corpus]) -> set[str]:
     return found
 
 
-def _among_known(asked: Collection[str], known: Collection[str], required: bool) -> set[str]:
-    resolved = set()
-    for tag in asked:
-        try:
-            resolved.add(languages.resolve(tag, known))
-        except UserError as error:
-            if required:
-                raise UserError(f"the parent model cannot take all of data.languages: {error}") from None
-    return resolved
+def _for_parent(
+    directions: Sequence[Direction], required: Sequence[Direction], possible: Collection[Direction]
+) -> tuple[dict[str, str], list[Direction]]:
+    """The parent's tag for each language, and under those tags the directions that it can learn."""
+    known = {tag for direction in possible for tag in direction}
+    tags = sorted({tag for direction in directions for tag in direction})
+    names = {tag: languages.resolve(tag, known) for tag in tags}
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise UserError(f"{' and '.join(tag for tag in tags if names[tag] == name)} are both its {name}")
+    kept = [(source, target) for source, target in directions if (names[source], names[target]) in possible]
+    for source, target in required if kept else directions:
+        if (names[source], names[target]) not in possible:
+            raise UserError(f"its tokenisers cannot take {source}:{target}")
+    used = {tag: names[tag] for direction in kept for tag in direction}
+    return used, sorted((names[source], names[target]) for source, target in kept)
 
 
 def _own_tag(corpus: Corpus, language: str, asked: Collection[str]) -> str | None:

@@ -78,7 +78,7 @@ class _Borrowed(io.RawIOBase):
 def _as_text(raw: Any) -> io.TextIOWrapper:
     stream = io.BufferedReader(_Borrowed(raw), 1 << 16)
     if stream.peek().startswith(_GZIP):
-        stream = io.BufferedReader(_Borrowed(gzip.open(stream)), 1 << 16)
+        stream = io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=stream)), 1 << 16)
     elif stream.peek().startswith(_ZSTD):
         import pyarrow
 

@@ -3,22 +3,28 @@
 import json
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import dataclass
+from itertools import groupby, permutations, product
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
+from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from manyway import storage
-from manyway.data import cleaning, sampling, tokenising
+from manyway.bundle.manifest import Manifest
+from manyway.data import cleaning, sampling
 from manyway.data.corpus import text_schema
-from manyway.data.holding_out import choose_dev
+from manyway.data.holding_out import hold_out
 from manyway.data.prepared import PAIR_COUNTS_FILE, Counts, Prepared, PreparedManifest
 from manyway.data.rows import Rows
 from manyway.data.sources import Sources
+from manyway.data.tokenising import MAX_LENGTH, Tokeniser
 from manyway.errors import UserError
 from manyway.languages import Direction
 from manyway.spec.data import DataSpec, VocabularySpec
@@ -26,15 +32,43 @@ from manyway.text.codec import Codec, CodecSpec
 from manyway.text.detect import Detector
 from manyway.text.vocabulary import Vocabulary, default_size
 
-VOCABULARY_SENTENCES_PER_PIECE = 10
-FEWEST_VOCABULARY_SENTENCES = 120_000
+VOCABULARY_SENTENCES_PER_PIECE = 20
+FEWEST_VOCABULARY_SENTENCES = 150_000
 DETECTOR_SENTENCES = 20_000
 
 
-def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec) -> Prepared:
-    """Write `RUN/data`, or reuse it if it was made from the same settings and the same text."""
+@dataclass(frozen=True)
+class _Parent:
+    """What a model to be fine-tuned fixes."""
+
+    codec: Codec
+    directions: set[Direction]
+    max_length: int
+
+    @classmethod
+    def open(cls, location: str) -> Self:
+        manifest = Manifest.read(location)
+        codec = Codec.load(storage.fetch(location), manifest.codec, manifest.languages)
+        directions = set(permutations(manifest.languages, 2))
+        if codec.spec.family == "marian":  # it has tags, and a tokeniser, only for the targets that it knows
+            directions &= set(product(manifest.directions, set().union(*manifest.directions.values())))
+        return cls(codec, directions, manifest.architecture.max_length)
+
+    def digest(self) -> str:
+        models = (side.model for side in (self.codec.source_vocabulary, self.codec.vocabulary))
+        return _digest(
+            [*map(xxhash.xxh3_64_hexdigest, models), self.codec.vocabulary.pieces, self.max_length]
+        )
+
+
+def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec, parent: str | None = None) -> Prepared:
+    """Write `RUN/data`, or reuse it if it was made from the same settings and the same text.
+
+    With `parent`, that bundle's tokeniser is used, and no vocabulary is learnt.
+    """
     location = storage.join(run_dir, "data")
-    sources = Sources.find(data)
+    fixed = _Parent.open(parent) if parent else None
+    sources = Sources.find(data, fixed.directions if fixed else None)
     settings = {
         "data.languages": _digest(sources.languages),
         "data.directions": _digest(sources.directions),
@@ -42,108 +76,52 @@ def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec) -> Prepare
         "data.dev": _digest([source.digest for source in sources.dev]),
         "data.test": _digest([source.digest for source in sources.test]),
         "vocabulary.size": _digest(vocabulary.size),
+        "model.parent": _digest(fixed and fixed.digest()),
     }
     if storage.is_published(location):
         before = storage.read_manifest(location, PreparedManifest).settings
-        if changed := [key for key in settings if settings[key] != before.get(key)]:
-            raise UserError(
-                f"{location} was prepared with different {', '.join(changed)}; choose a new run_dir"
-            )
+        if changed := ", ".join(key for key in settings if settings[key] != before.get(key)):
+            raise UserError(f"{location} was prepared with different {changed}; choose a new run_dir")
     else:
         with storage.publish(location) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
-            _write(folder, Path(scratch), sources, vocabulary, settings)
+            splits = _Splits.read(sources, Path(scratch), needs_all=bool(data.languages))
+            codec = fixed.codec if fixed else _learn_codec(splits.train, vocabulary)
+            _write(folder, splits, codec, fixed.max_length if fixed else MAX_LENGTH, settings)
     return Prepared.open(location)
 
 
-def _write(
-    folder: Path, scratch: Path, sources: Sources, spec: VocabularySpec, settings: dict[str, str]
-) -> None:
-    train, dev, test = (
-        [
-            Rows.read(source, scratch / f"{split}-{index}")
-            for index, source in enumerate(getattr(sources, split))
-        ]
-        for split in ("train", "dev", "test")
-    )
-    _clean(train, [*dev, *test], sources.directions)
-    held_out = 0
-    if not dev:
-        dev = _hold_out(train, sources)
-        held_out = sum(int(rows.kept.sum()) for rows in dev)
+@dataclass(frozen=True)
+class _Splits:
+    """Cleaned training rows, and the rows that they share no sentence with."""
 
-    counts = _require_text(train)
-    codec = _learn_codec(train, counts, spec)
-    codec.save(folder)
-    samples = sampling.sample(train, {tag: min(count, DETECTOR_SENTENCES) for tag, count in counts.items()})
-    Detector.train(samples).save(folder)
+    train: list[Rows]
+    dev: list[Rows]
+    test: list[Rows]
+    directions: Set[Direction]
+    held_out: int
+    """Sentences that went from train to dev."""
 
-    encoders = dict.fromkeys(sources.languages, codec.vocabulary.encode_all)
-    fingerprint = xxhash.xxh3_128(_digest(settings).encode())
-    pair_counts, found, tokens = {}, set(), 0
-    for rows in train:
-        for shard in tokenising.make_shards(rows, encoders, sources.directions):
-            name = f"train-{len(pair_counts):05}.arrow"
-            shard.write(folder / name)
-            fingerprint.update(shard.offsets.data)
-            fingerprint.update(shard.ids.data)
-            pair_counts[name] = cleaning.count_pairs(np.diff(shard.offsets).reshape(shard.rows, -1) > 0)
-            found |= {(shard.languages[s], shard.languages[t]) for s, t in np.argwhere(pair_counts[name])}
-            tokens += len(shard.ids)
-    save_file(pair_counts, folder / PAIR_COUNTS_FILE)
-
-    stored = _require_text(train)
-    for rows in dev:
-        for _ in tokenising.tokenise(
-            rows, encoders, [(s, t) for s in rows.languages for t in rows.languages if s != t]
-        ):
-            pass
-    for name, split in (("dev", dev), ("test", test)):
-        tables = [text_schema(sources.languages).empty_table(), *(rows.table(rows.kept) for rows in split)]
-        pq.write_table(pa.concat_tables(tables, promote_options="default"), folder / f"{name}.parquet")
-
-    directions: dict[str, tuple[str, ...]] = {}
-    for source, target in sorted(found & set(sources.directions)):
-        directions[source] = (*directions.get(source, ()), target)
-    manifest = PreparedManifest(
-        settings=settings,
-        fingerprint=fingerprint.hexdigest(),
-        codec=codec.spec,
-        languages=codec.languages,
-        directions=directions,
-        shards=tuple(pair_counts),
-        tokens=tokens,
-        counts=Counts(stored=dict(sorted(stored.items())), held_out=held_out, dropped=_dropped(train)),
-    )
-    storage.write_manifest(folder, manifest)
-
-
-def _clean(train: Sequence[Rows], held_out: Sequence[Rows], directions: Sequence[Direction]) -> None:
-    for index, rows in enumerate(train):
-        cleaning.drop_copies(rows)
-        cleaning.drop_unpaired(rows, directions)
-        cleaning.drop_duplicates(rows, train[:index])
-    _keep_out(train, held_out)
-
-
-def _keep_out(train: Sequence[Rows], held_out: Sequence[Rows]) -> None:
-    if held_out:
-        hashes = np.concatenate([rows.folded[rows.kept] for rows in held_out])
-        for rows in train:
-            cleaning.drop_leaks(rows, hashes)
-
-
-def _hold_out(train: Sequence[Rows], sources: Sources) -> list[Rows]:
-    dev = []
-    for rows, chosen in zip(train, choose_dev(train, sources.languages, sources.directions), strict=True):
-        dev.append(
-            Rows(rows.languages, rows.file, rows.kept & chosen[:, None], rows.exact, rows.folded, Counter())
+    @classmethod
+    def read(cls, sources: Sources, scratch: Path, needs_all: bool) -> Self:
+        train, dev, test = (
+            [Rows.read(source, scratch / f"{name}-{index}") for index, source in enumerate(split)]
+            for name, split in (("train", sources.train), ("dev", sources.dev), ("test", sources.test))
         )
-        rows.kept[chosen] = False
-    _keep_out(train, dev)
-    return dev
+        directions, held_out = set(sources.directions), 0
+        in_dev = (_directions_in(rows.languages, cleaning.count_pairs(rows.kept)) for rows in dev)
+        if dev and all(map(directions.isdisjoint, in_dev)):
+            raise UserError("data.dev has no sentence pair in any of the directions to train")
+        cleaning.clean(train, directions)
+        cleaning.keep_out(train, [*dev, *test])
+        if not dev:
+            dev = hold_out(train, directions)
+            held_out = sum(int(rows.kept.sum()) for rows in dev)
+        _require_text(train, sources.languages if needs_all else ())
+        return cls(train, dev, test, directions, held_out)
 
 
-def _learn_codec(train: Sequence[Rows], counts: Counter[str], spec: VocabularySpec) -> Codec:
+def _learn_codec(train: Sequence[Rows], spec: VocabularySpec) -> Codec:
+    counts = sampling.count_sentences(train)
     languages = sorted(counts)
     size = spec.size or default_size(sampling.count_bytes(train), len(languages))
     total = min(counts.total(), max(size * VOCABULARY_SENTENCES_PER_PIECE, FEWEST_VOCABULARY_SENTENCES))
@@ -152,17 +130,60 @@ def _learn_codec(train: Sequence[Rows], counts: Counter[str], spec: VocabularySp
     return Codec(CodecSpec(), Vocabulary.train(sentences, languages, size), languages)
 
 
-def _require_text(train: Sequence[Rows]) -> Counter[str]:
-    """The sentences left in each language, if there are any."""
-    if counts := sampling.count_sentences(train):
-        return counts
-    reasons = ", ".join(f"{count} {reason}" for reason, count in _dropped(train).items())
-    raise UserError(
-        "data.train has no sentence pairs" + (f" left after dropping {reasons}" if reasons else "")
+def _write(folder: Path, splits: _Splits, codec: Codec, max_length: int, settings: dict[str, str]) -> None:
+    train, tokeniser = splits.train, Tokeniser(codec, splits.directions, max_length)
+    fingerprint = xxhash.xxh3_128(_digest(settings).encode())
+    pair_counts, found, tokens = {}, set(), 0
+    for index, shard in enumerate(shard for rows in train for shard in tokeniser.shards(rows)):
+        name = f"train-{index:05}.arrow"
+        shard.write(folder / name)
+        fingerprint.update(shard.offsets.data)
+        fingerprint.update(shard.ids.data)
+        pair_counts[name] = cleaning.count_pairs(np.diff(shard.offsets).reshape(shard.rows, -1) > 0)
+        found |= _directions_in(shard.languages, pair_counts[name])
+        tokens += len(shard.ids)
+    _require_text(train, ())
+    save_file(pair_counts, folder / PAIR_COUNTS_FILE)
+    codec.save(folder)
+
+    stored = dict(sorted(sampling.count_sentences(train).items()))
+    samples = sampling.sample(train, {tag: min(count, DETECTOR_SENTENCES) for tag, count in stored.items()})
+    Detector.train(samples).save(folder)
+    for rows in splits.dev:
+        tokeniser.drop_too_long(rows)
+    for name, split in (("dev", splits.dev), ("test", splits.test)):
+        tables = [text_schema(stored).empty_table(), *(rows.table() for rows in split)]
+        pq.write_table(pa.concat_tables(tables, promote_options="default"), folder / f"{name}.parquet")
+
+    by_source = groupby(sorted(found & splits.directions), key=lambda direction: direction[0])
+    manifest = PreparedManifest(
+        settings=settings,
+        fingerprint=fingerprint.hexdigest(),
+        codec=codec.spec,
+        languages=tuple(stored),
+        directions={source: tuple(target for _, target in group) for source, group in by_source},
+        shards=tuple(pair_counts),
+        tokens=tokens,
+        counts=Counts(stored=stored, held_out=splits.held_out, dropped=_dropped(train)),
     )
+    storage.write_manifest(folder, manifest)
 
 
-def _dropped(train: Sequence[Rows]) -> dict[str, int]:
+def _directions_in(languages: Sequence[str], pair_counts: NDArray[np.int64]) -> set[Direction]:
+    return {(languages[source], languages[target]) for source, target in np.argwhere(pair_counts)}
+
+
+def _require_text(train: Sequence[Rows], languages: Collection[str]) -> None:
+    """Refuse if nothing is left, or nothing in one of `languages`."""
+    counts = sampling.count_sentences(train)
+    missing = ", ".join(tag for tag in languages if tag not in counts)
+    if missing or not counts:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in _dropped(train).items())
+        where = f" with {missing}" if missing else ""
+        raise UserError(f"data.train has no usable sentence pair{where} (dropped: {reasons or 'nothing'})")
+
+
+def _dropped(train: Iterable[Rows]) -> dict[str, int]:
     return dict(sum((rows.dropped for rows in train), Counter[str]()))
 
 
