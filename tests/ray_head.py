@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import psutil
 
 from manyway.cluster.embedded import end_processes, private_environment, private_home, with_descendants
@@ -31,7 +32,7 @@ def wait_until(condition, what, timeout=120):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(0.25)
     return result
 
 
@@ -47,6 +48,11 @@ class Head:
         """Run a client command to its end. Its standard error is merged into `.stdout`."""
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.run(list(map(str, command)), env=self.env, cwd=cwd, timeout=timeout, **output)
+
+    def get(self, path):
+        """An answer of the dashboard's API."""
+        token = {"Authorization": f"Bearer {self.env['RAY_AUTH_TOKEN']}"}
+        return httpx.get(self.dashboard + path, headers=token, timeout=60, trust_env=False).json()
 
 
 @contextmanager

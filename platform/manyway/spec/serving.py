@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from manyway.spec.base import LanguageTag, OneOrMany, Spec
 from manyway.spec.decoding import EngineSpec
+from manyway.spec.store import StoreSpec
 
 MAX_BEAM = 8
 
@@ -22,7 +23,7 @@ class PoolSpec(Spec):
     """Default: the service's model."""
     engine: EngineSpec = EngineSpec()
     cpus: float = Field(0, ge=0)
-    """Cores that Ray reserves for each replica. Above 0, this is also the default of `engine.threads`."""
+    """Cores that Ray reserves for each replica."""
     gpus: float = Field(0, ge=0, le=1)
     min_replicas: int = Field(1, ge=0)
     max_replicas: int = Field(1, ge=1)
@@ -49,11 +50,6 @@ class PoolSpec(Spec):
     @property
     def name(self) -> str:
         return f"pool-{self.languages[0] if self.languages else 'rest'}"
-
-    @property
-    def replica_engine(self) -> EngineSpec:
-        threads = self.engine.threads or math.ceil(self.cpus) or None
-        return self.engine.model_copy(update={"threads": threads})
 
 
 class Limits(Spec):
@@ -90,6 +86,7 @@ class ServeSpec(Spec):
     gateways: int = Field(1, ge=1)
     limits: Limits = Limits()
     rates: Rates = Rates()
+    store: StoreSpec = StoreSpec()
     keys_file: str | None = None
     """A YAML file of API keys. The keys themselves are not settings, because Ray logs settings."""
 
@@ -104,6 +101,13 @@ class ServeSpec(Spec):
 
     def model_of(self, pool: PoolSpec) -> str:
         return pool.model or self.model
+
+    def engine_of(self, pool: PoolSpec, cores: int) -> EngineSpec:
+        """Without `threads` or `cpus`, all the replicas that there may be share one machine's cores."""
+        share = max(1, cores // sum(each.max_replicas for each in self.pools))
+        return pool.engine.model_copy(
+            update={"threads": pool.engine.threads or math.ceil(pool.cpus) or share}
+        )
 
     @property
     def models(self) -> list[str]:

@@ -59,7 +59,9 @@ class _Bucket:
 class Client:
     """One key's allowances."""
 
-    def __init__(self, rates: Rates, gateways: int, clock: Callable[[], float]) -> None:
+    def __init__(self, key: str, rates: Rates, gateways: int, clock: Callable[[], float]) -> None:
+        self.owner = _digest(f"owner:{key}").hex()[:32]
+        """Names what the key stores, and does not give the key away."""
         self.requests = _Bucket("requests", rates.requests_per_minute, gateways, clock)
         self.characters = _Bucket("characters", rates.characters_per_minute, gateways, clock)
 
@@ -70,8 +72,8 @@ class Access:
         self._clients = {}
         for key in _read_keys(spec):
             own_rates = key.model_dump(exclude_unset=True, exclude={"key"})
-            client = Client(spec.rates.model_copy(update=own_rates), spec.gateways, clock)
-            self._clients[_digest(key.key.get_secret_value())] = client
+            secret, rates = key.key.get_secret_value(), spec.rates.model_copy(update=own_rates)
+            self._clients[_digest(secret)] = Client(secret, rates, spec.gateways, clock)
         if not self.has_keys and not _is_loopback(host):
             raise UserError(f"serving on {host} needs API keys: set {KEYS_VARIABLE} or keys_file")
 

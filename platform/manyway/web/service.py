@@ -38,8 +38,8 @@ class Service:
         folders = {model: storage.fetch(model) for model in spec.models}
         assignment = Assignment(spec, {model: Manifest.read(folder) for model, folder in folders.items()})
         self.router = Router(assignment.languages, assignment.model_for)
-        detector = open_detector(list(folders.values()), assignment.languages)
-        self._planner = Planner(self.router, detector, cache=spec.cache)
+        self.detector = open_detector(list(folders.values()), assignment.languages)
+        self._planner = Planner(self.router, self.detector, cache=spec.cache)
         self._dispatcher = Dispatcher(spec, assignment, pools, self.metrics)
         self._pools = pools
         self._snapshots = snapshots

@@ -45,8 +45,17 @@ class TranslateRequest(BaseModel):
     route: RoutePolicy | None = None
     via: str | None = None
     """The pivot language."""
+    alternatives: int = Field(0, ge=0, lt=MAX_BEAM)
+    """How many further translations to give of each text, at most."""
     timeout: float | None = Field(None, gt=0)
     """Seconds after which the answer is 504 and the work is dropped."""
+
+
+class Alternative(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    text: str
+    score: float
 
 
 class Translated(BaseModel):
@@ -63,6 +72,7 @@ class Translated(BaseModel):
     score: float
     confidence: float | None
     """Of the detected source language; null if it was given."""
+    alternatives: list[Alternative]
 
 
 class Translations(BaseModel):
@@ -103,6 +113,7 @@ def routes(service: Service, access: Access) -> APIRouter:
         client = admit(access, request)
         asked = _parse(await read_body(request, service.spec.limits.body_bytes))
         options = asked.model_dump(include={"beam", "route", "via"}, exclude_none=True)
+        options["n_best"] = asked.alternatives + 1
         results = await service.translate(
             client, asked.text, asked.target, asked.source, asked.timeout, **options
         )

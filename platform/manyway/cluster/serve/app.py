@@ -6,15 +6,12 @@ from typing import Any
 import ray
 from ray import serve
 
-from manyway import storage
-from manyway.bundle.manifest import Manifest
+from manyway.cluster.serve.config import checked
 from manyway.cluster.serve.gateway import Gateway
 from manyway.cluster.serve.replica import Replica
 from manyway.cluster.serve.scaling import ByQueuedTokens
 from manyway.errors import UserError
-from manyway.spec.decoding import EngineSpec
 from manyway.spec.serving import PoolSpec, ServeSpec
-from manyway.web.assignment import Assignment
 
 _GATEWAY_REQUESTS = 2048
 _REPLICA_CALLS = 1_000_000  # never reached: the gateways bound the queues, and the engine does the batching
@@ -28,27 +25,25 @@ def build(args: dict[str, Any]) -> serve.Application:
     return application(spec)
 
 
-def checked(spec: ServeSpec) -> ServeSpec:
-    """`spec` with absolute paths, once its pools are known to fit their models. Needs no cluster."""
-    pools = tuple(
-        pool.model_copy(update={"model": storage.absolute(spec.model_of(pool))}) for pool in spec.pools
-    )
-    keys_file = spec.keys_file and storage.absolute(spec.keys_file)
-    Assignment(spec, {model: Manifest.read(model) for model in spec.models})
-    return spec.model_copy(update={"pools": pools, "keys_file": keys_file})
+def check_room(spec: ServeSpec) -> None:
+    """On a cluster that cannot grow, Serve would wait for ever for what is not there."""
+    for kind, setting in (("CPU", "cpus"), ("GPU", "gpus")):
+        wanted = sum(getattr(pool, setting) * max(pool.min_replicas, 1) for pool in spec.pools)
+        if wanted > (present := ray.cluster_resources().get(kind, 0)):
+            raise UserError(f"the pools reserve {wanted:g} {setting}, and this machine has {present:g}")
 
 
 def try_models(spec: ServeSpec, pools: Iterable[PoolSpec]) -> None:
     """Start each of the pools' models once, as a replica would and where one could."""
-    for (model, engine), pool in {(spec.model_of(pool), pool.replica_engine): pool for pool in pools}.items():
+    for pool in {(spec.model_of(pool), pool.engine): pool for pool in pools}.values():
         trial = ray.remote(max_calls=1, max_retries=0, **_resources(pool))(_try_model)
-        if problem := ray.get(trial.remote(model, engine)):
+        if problem := ray.get(trial.remote(spec, pool)):
             raise UserError(problem)
 
 
-def _try_model(model: str, engine: EngineSpec) -> str | None:
+def _try_model(spec: ServeSpec, pool: PoolSpec) -> str | None:
     try:
-        Replica(model, engine)
+        Replica(spec, pool)
     except UserError as error:
         return str(error)
     return None
@@ -70,7 +65,7 @@ def application(spec: ServeSpec) -> serve.Application:
             autoscaling_config=_autoscaling(pool),
             max_ongoing_requests=_REPLICA_CALLS,
             **shared,
-        ).bind(spec.model_of(pool), pool.replica_engine)
+        ).bind(spec, pool)
         for pool in spec.pools
     }
     return serve.deployment(

@@ -10,6 +10,8 @@ from manyway.bundle.manifest import Manifest
 from manyway.errors import UserError
 from manyway.spec.base import read_yaml
 from manyway.spec.serving import ServeSpec
+from manyway.web.assignment import Assignment
+from manyway.workflows.load import find_bundle
 
 APPLICATION = "manyway"
 IMPORT_PATH = "manyway.cluster.serve.app:build"
@@ -53,10 +55,20 @@ class Config:
             draft.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
 
 
+def checked(spec: ServeSpec) -> ServeSpec:
+    """`spec` with absolute paths, once its pools are known to fit their models. Needs no cluster."""
+    pools = tuple(pool.model_copy(update={"model": find_bundle(spec.model_of(pool))}) for pool in spec.pools)
+    store = spec.store.model_copy(update={"path": spec.store.path and storage.absolute(spec.store.path)})
+    keys_file = spec.keys_file and storage.absolute(spec.keys_file)
+    spec = spec.model_copy(update={"pools": pools, "store": store, "keys_file": keys_file})
+    Assignment(spec, {model: Manifest.read(model) for model in spec.models})
+    return spec
+
+
 def per_language(spec: ServeSpec) -> dict[str, Any]:
     """`spec` as a config's args, with a pool that scales from zero for each target language of its model."""
-    args = spec.model_dump(mode="json", exclude_unset=True) | {"model": storage.absolute(spec.model)}
-    directions = Manifest.read(spec.model).directions
-    targets = sorted({target for targets in directions.values() for target in targets})
-    pools = [{"languages": [tag], "cpus": 1, "min_replicas": 0, "max_replicas": 2} for tag in targets]
-    return args | {"pools": args.get("pools", pools)}
+    model = find_bundle(spec.model)
+    targets = sorted({target for targets in Manifest.read(model).directions.values() for target in targets})
+    pools = [{"languages": [tag], "min_replicas": 0, "max_replicas": 2} for tag in targets]
+    args = spec.model_dump(mode="json", exclude_unset=True)
+    return args | {"model": model, "pools": args.get("pools", pools)}

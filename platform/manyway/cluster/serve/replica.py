@@ -3,10 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
+import psutil
+from ray._private.utils import get_num_cpus
+
 from manyway.bundle.manifest import Manifest
 from manyway.cluster.serve.scaling import QUEUED_TOKENS
 from manyway.errors import UserError
-from manyway.spec.decoding import EngineSpec, SearchSpec
+from manyway.spec.decoding import SearchSpec
+from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.backend import Job, Output
 
 
@@ -15,12 +19,13 @@ class OtherModel(Exception):
 
 
 class Replica:
-    def __init__(self, model: str, spec: EngineSpec) -> None:
+    def __init__(self, spec: ServeSpec, pool: PoolSpec) -> None:
         from manyway.engine.engine import Engine  # the gateway imports this module, and has no torch
 
+        model = spec.model_of(pool)
         manifest = Manifest.read(model)
         self._languages = set(manifest.languages)
-        self._engine = Engine.open(model, spec)
+        self._engine = Engine.open(model, spec.engine_of(pool, _cores()))
         self._peak_tokens = 0
         # A replica takes traffic only after this: its kernels are compiled, and its model works.
         source, targets = next(iter(manifest.directions.items()))
@@ -56,3 +61,9 @@ class Replica:
     async def check_health(self) -> None:
         if not self._engine.alive:
             raise RuntimeError("the engine has stopped")
+
+
+def _cores() -> int:
+    """Within a container's limit. Torch cannot say, since Ray sets OMP_NUM_THREADS in its workers."""
+    usable = get_num_cpus()
+    return min(usable, psutil.cpu_count(logical=False) or usable)

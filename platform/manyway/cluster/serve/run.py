@@ -1,6 +1,7 @@
 """Run the service from this process, on an embedded Ray unless there is a cluster."""
 
 import logging
+import re
 import socket
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from manyway.cluster.embedded import connect
-from manyway.cluster.serve.config import APPLICATION
+from manyway.cluster.serve.config import APPLICATION, checked
 from manyway.errors import UserError
 from manyway.spec.serving import ServeSpec
 from manyway.web.access import Access
@@ -17,7 +18,9 @@ from manyway.web.access import Access
 TUNING = {
     "RAY_SERVE_THROUGHPUT_OPTIMIZED": "1",
     "RAY_SERVE_ENABLE_HA_PROXY": "1",
-    "RAY_SERVE_HAPROXY_NBTHREAD": "1",
+    # HAProxy misses that a client hung up if it spliced the request's body. Ray has no switch for
+    # splicing, so the line that turns it off follows this setting into HAProxy's config.
+    "RAY_SERVE_HAPROXY_RETRY_ON": "conn-failure\n no option splice-request",
 }
 """Serve's fast request path on Linux. Ray reads these when it starts."""
 
@@ -34,15 +37,23 @@ def serve_forever(
 @contextmanager
 def serving(spec: ServeSpec, host: str = "127.0.0.1", port: int = 8000) -> Iterator[str]:
     """Serve inside the block, which is given the address. Port 0 takes a free one."""
+    spec = checked(spec)
     Access(spec, host)
     with started(host, port) as (url, is_embedded):
         from ray import serve
 
         from manyway.cluster.serve import app
 
-        spec = app.checked(spec)
+        if is_embedded:
+            app.check_room(spec)
+            spec = spec.model_copy(update={"store": spec.store.on_this_machine()})
         app.try_models(spec, [pool for pool in spec.pools if not (is_embedded and pool.min_replicas)])
-        serve.run(app.application(spec), name=APPLICATION)
+        try:
+            serve.run(app.application(spec), name=APPLICATION)
+        except RuntimeError as error:  # of a replica's failure, Serve passes on only the traceback's text
+            if cause := re.search(rf"{UserError.__module__}.{UserError.__name__}: (.*)", str(error)):
+                raise UserError(cause[1]) from error
+            raise
         try:
             yield url
         finally:
@@ -71,6 +82,7 @@ def environment(folder: str, host: str = "127.0.0.1") -> dict[str, str]:
         **TUNING,
         **{f"RAY_SERVE_HAPROXY_{name}": f"{folder}/{name.lower()}" for name in files},
         "RAY_SERVE_HAPROXY_SERVER_STATE_BASE": folder,
+        "RAY_SERVE_HAPROXY_NBTHREAD": "1",
         "RAY_SERVE_HAPROXY_METRICS_ENABLED": "0",
         "RAY_SERVE_HAPROXY_METRICS_PORT": str(_free_port(host, 0)),
         "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT": str(_free_port(host, 0)),

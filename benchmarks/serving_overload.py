@@ -1,0 +1,61 @@
+"""Send five times what the service can translate; count the statuses, and watch its memory.
+
+python benchmarks/serving_overload.py MODEL DATA
+"""
+
+import argparse
+import asyncio
+import itertools
+import time
+from collections import Counter
+
+import psutil
+import uvloop
+from serving_load import Answer, in_turn, milliseconds, over_http, questions, session, timed, until
+
+from manyway.bundle.manifest import Manifest
+from manyway.cluster.serve.run import serving
+from manyway.spec.serving import ServeSpec
+
+OVERLOAD = 5
+WINDOW, WINDOWS = 10, 6
+
+
+def megabytes() -> int:
+    """Of every process of the service."""
+    return sum(process.memory_info().rss for process in psutil.Process().children(recursive=True)) >> 20
+
+
+async def overload(url: str, work: list) -> None:
+    async with session() as http:
+        ask, start = over_http(http, url), time.monotonic()
+        capacity = len(await in_turn(ask, until(6, work), 64)) / (time.monotonic() - start)
+        rate = OVERLOAD * capacity
+        print(f"capacity {capacity:.0f} requests a second, {megabytes()} MB; sending {rate:.0f} a second")
+        sent: list[asyncio.Task[Answer]] = []
+        upcoming, start = itertools.cycle(work), time.monotonic()
+        for window in range(1, WINDOWS + 1):
+            while (elapsed := time.monotonic() - start) < window * WINDOW:
+                due = range(len(sent), int(elapsed * rate))
+                sent += [asyncio.create_task(timed(ask, next(upcoming))) for _ in due]
+                await asyncio.sleep(0.01)
+            print(f"after {window * WINDOW} s: {megabytes()} MB")
+        answers = await asyncio.gather(*sent)
+        seconds = time.monotonic() - start
+    for status, count in sorted(Counter(answer.status for answer in answers).items()):
+        tail = milliseconds([answer for answer in answers if answer.status == status], 95)
+        print(f"{status}: {count} answers, {count / seconds:.0f} a second, p95 {tail:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("data")
+    options = parser.parse_args()
+    work = questions(options.data, Manifest.read(options.model).languages)
+    with serving(ServeSpec(model=options.model, cache=0), port=0) as url:
+        uvloop.run(overload(url, work))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""CTranslate2 behind Ray Serve with `serve.batch`, built for speed: one deployment, and no framework."""
+
+import asyncio
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ray import serve
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+
+@dataclass(frozen=True)
+class Setting:
+    workers: int
+    threads: int
+    batch: int
+    """The most requests in one call."""
+    part: int
+    """A call's sentences are sorted by length, and decoded in parts of this size."""
+    wait: float = 0.0
+
+
+@serve.deployment(
+    ray_actor_options={"num_cpus": 0}, max_ongoing_requests=2048, logging_config={"enable_access_log": False}
+)
+class Peer:
+    def __init__(self, export: Path, tags: dict[str, str], beam: int) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._export, self._tags, self._beam = export, tags, beam
+        self._pieces = SentencePieceProcessor(str(export / "source.spm"))
+        self._translators: dict[tuple[int, int], Any] = {}
+
+    async def use(self, setting: Setting) -> None:
+        sys.modules["torch"] = None  # CTranslate2 would import it, and is slower beside torch's OpenMP
+        import ctranslate2
+
+        if (key := (setting.workers, setting.threads)) not in self._translators:
+            self._translators[key] = ctranslate2.Translator(
+                str(self._export), compute_type="int8", inter_threads=key[0], intra_threads=key[1]
+            )
+        translate = self._translators[key].translate_batch
+
+        @serve.batch(
+            max_batch_size=setting.batch,
+            batch_wait_timeout_s=setting.wait,
+            max_concurrent_batches=setting.workers,
+        )
+        async def batched(sources: list[list[str]]) -> list[str]:
+            cap = 2 * max(map(len, sources)) + 10
+            options = {"beam_size": self._beam, "max_batch_size": setting.part, "max_decoding_length": cap}
+            results = await asyncio.to_thread(translate, sources, **options)
+            return [self._pieces.decode(result.hypotheses[0]) for result in results]
+
+        self._translate = batched
+
+    async def __call__(self, request: Request) -> JSONResponse:
+        body = await request.json()
+        source = [self._tags[body["target"]], *self._pieces.encode(body["text"][0], out_type=str), "</s>"]
+        return JSONResponse({"translations": [{"text": await self._translate(source)}]})
