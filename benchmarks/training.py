@@ -164,9 +164,8 @@ def main():
     for name, each in speeds.items():
         ratio = statistics.mean(each) / statistics.mean(speeds["Eole, bf16"])
         memory = max(results[name][1] for results in rounds)
-        print(
-            f"{name:22}{' '.join(f'{speed:7,.0f}' for speed in each)} tokens/s {ratio:5.2f}x {memory:6,.0f} MB"
-        )
+        figures = " ".join(f"{speed:7,.0f}" for speed in each)
+        print(f"{name:22}{figures} tokens/s {ratio:5.2f}x {memory:6,.0f} MB")
 
 
 if __name__ == "__main__":

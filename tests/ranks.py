@@ -15,6 +15,7 @@ from manyway.errors import UserError
 from manyway.spec.recipe import Recipe
 from manyway.train.checkpoint import Checkpoints
 from manyway.train.settings import Hardware
+from manyway.train.supervisor import Supervisor
 from manyway.workflows.plan import plan_run, prepare_run
 
 SMALL = (
@@ -55,13 +56,14 @@ def _rank(run, rank, folder, kill_at):
     os.environ |= {"LOCAL_RANK": str(rank), "GLOO_SOCKET_IFNAME": "lo", "DS_ACCELERATOR": "cpu"}
     from manyway.workflows.fit import fit
 
-    def observe(row):
-        if row["step"] == kill_at:
-            os.kill(os.getpid(), signal.SIGKILL)
+    class Killer(Supervisor):
+        def observe(self, row):
+            if row["step"] == kill_at:
+                os.kill(os.getpid(), signal.SIGKILL)
 
     dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=run.settings.workers)
     try:
-        fit(run, torch.device("cpu"), observe)
+        fit(run, torch.device("cpu"), Killer())
     except UserError as error:
         Path(folder, "error").write_text(str(error))
 

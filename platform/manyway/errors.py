@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 
 class UserError(ValueError):
@@ -6,3 +6,7 @@ class UserError(ValueError):
 
     The command line prints it and exits with status 2; HTTP answers 400.
     """
+
+
+class Interrupted(Exception):
+    """Work that a signal stopped in good order. The message says how to go on; the exit status is 130."""

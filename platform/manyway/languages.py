@@ -10,7 +10,9 @@ from manyway.errors import UserError
 Direction = tuple[str, str]
 
 _LIBRETRANSLATE_CODES = {"pb": "pt-BR", "zt": "zh-Hant"}
+_KEPT_APART = {"tw": "tw", "twi": "tw"}  # CLDR folds Twi into Akan; NLLB has both
 _IMPLIED_CHINESE_REGIONS = {("Hans", "CN"), ("Hant", "TW")}
+_USUAL_SCRIPTS = {"ko": "Hang"}  # beside CLDR's own, which here is Hangul with Han
 _MAX_TAG_LENGTH = 64
 
 
@@ -22,9 +24,11 @@ def parse(tag: str) -> str | None:
     """
     if len(tag) > _MAX_TAG_LENGTH:
         return None
-    tag = tag.strip()
+    tag = tag.strip().lower().replace("_", "-")
+    if kept := _KEPT_APART.get(tag.removesuffix("-latn")):
+        return kept
     try:
-        given = Language.get(standardize_tag(_LIBRETRANSLATE_CODES.get(tag.lower(), tag), macro=True))
+        given = Language.get(standardize_tag(_LIBRETRANSLATE_CODES.get(tag, tag), macro=True))
     except ValueError:
         return None
     if given.language is None or not given.is_valid():
@@ -32,7 +36,7 @@ def parse(tag: str) -> str | None:
     script, region = given.maximize().script, given.territory
     if given.language == "zh":
         region = None if (script, region) in _IMPLIED_CHINESE_REGIONS else region
-    elif script == Language.make(given.language).maximize().script:
+    elif script in (Language.make(given.language).maximize().script, _USUAL_SCRIPTS.get(given.language)):
         script = None
     return str(Language.make(given.language, script=script, territory=region, variants=given.variants))
 

@@ -37,7 +37,7 @@ def join(path: Location, *names: str) -> str:
 def filesystem(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system that holds `path`, and the path within it."""
     try:
-        return fsspec.url_to_fs(os.fspath(path))
+        return fsspec.url_to_fs(os.fspath(path), **({"use_listings_cache": False} if is_remote(path) else {}))
     except (ImportError, ValueError) as error:
         raise UserError(f"cannot open {path}: {error}") from error
 
@@ -105,26 +105,41 @@ def whole_file(path: Location) -> Iterator[Path]:
 def publish(folder: Location) -> Iterator[Path]:
     """Yield an empty local folder to fill, manifest included; it replaces `folder` if the block finishes.
 
-    A folder with other content and no manifest is somebody's files, and is refused.
+    A local folder with content is replaced only by another of its own format: else it is somebody's files.
     """
     local = None if is_remote(folder) else Path(absolute(folder))
-    if local and local.exists() and not is_published(local) and (local.is_file() or any(local.iterdir())):
-        raise UserError(f"{folder} already exists and holds other files; choose a new folder")
+    occupied = local and local.exists() and (local.is_file() or any(local.iterdir()))
+    refusal = UserError(f"{folder} already exists and holds other files; choose a new folder")
+    if occupied and _format_of(folder) is None:
+        raise refusal
     with _draft_beside(folder) as scratch:
         draft = scratch / "new"
         draft.mkdir()
         yield draft
-        if local:
-            if local.exists():
-                local.rename(scratch / "old")
-            draft.rename(local)
+        if not local:
+            _upload(draft, folder)
             return
-        fs, inner = filesystem(folder)
-        if is_published(folder):
-            fs.rm_file(join(inner, MANIFEST))
-        files = [file for file in draft.rglob("*") if file.is_file()]
-        for file in sorted(files, key=lambda file: file == draft / MANIFEST):
-            fs.put_file(str(file), join(inner, file.relative_to(draft).as_posix()))
+        if occupied and _format_of(folder) != _format_of(draft):
+            raise refusal
+        if local.exists():
+            local.rename(scratch / "old")
+        draft.rename(local)
+
+
+def _format_of(folder: Location) -> str | None:
+    try:
+        return json.loads(Path(absolute(folder), MANIFEST).read_bytes())["format"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _upload(draft: Path, folder: Location) -> None:
+    fs, inner = filesystem(folder)
+    if is_published(folder):
+        remove(folder)
+    files = [file for file in draft.rglob("*") if file.is_file()]
+    for file in sorted(files, key=lambda file: file == draft / MANIFEST):
+        fs.put_file(str(file), join(inner, file.relative_to(draft).as_posix()))
 
 
 def discard_drafts(folder: Location) -> None:
@@ -165,8 +180,5 @@ def remove(folder: Location) -> None:
     fs, inner = filesystem(folder)
     if is_published(folder):
         fs.rm_file(join(inner, MANIFEST))
-    if is_remote(folder):
-        if fs.exists(inner):
-            fs.rm(inner, recursive=True)
-    else:
-        shutil.rmtree(inner)
+    if fs.exists(inner):
+        fs.rm(inner, recursive=True)

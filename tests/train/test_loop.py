@@ -1,11 +1,11 @@
 import shutil
 
 import pytest
-import ranks
 import torch
-import toy
 
 import manyway
+import ranks
+import toy
 from manyway.bundle.manifest import Manifest
 from manyway.errors import UserError
 from manyway.train.checkpoint import Checkpoints
@@ -61,6 +61,27 @@ def test_two_workers_with_two_passes_equal_one_process(one_process, corpus, tmp_
     sharding = "train.workers=2", "train.micro_batch_tokens=64", f"train.zero_stage={stage}"
     ranks.train(tmp_path, corpus, "train.steps=12", f"train.optimizer={optimizer}", *sharding)
     assert_same_training(tmp_path, one_process[optimizer])
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+@pytest.mark.parametrize("saving", ["train.recompute=true", "train.offload=true"])
+def test_saving_memory_changes_nothing(one_process, corpus, tmp_path, stage, saving):
+    ranks.train(tmp_path, corpus, "train.steps=12", "train.workers=2", f"train.zero_stage={stage}", saving)
+    assert_same_training(tmp_path, one_process["muon"])
+
+
+@pytest.mark.parametrize("capacity", ["model.experts=4", "model.adapter_width=8"])
+def test_ranks_that_use_different_experts_or_adapters_equal_one_process(corpus, tmp_path, capacity):
+    keys = (
+        capacity,
+        "train.steps=4",
+        "train.batch_tokens=24",
+        "train.select_by=loss",
+    )  # a sentence or two each
+    ranks.train(tmp_path / "one", corpus, *keys)
+    for stage in 1, 2, 3:
+        ranks.train(tmp_path / str(stage), corpus, *keys, "train.workers=2", f"train.zero_stage={stage}")
+        assert_same_training(tmp_path / str(stage), tmp_path / "one")
 
 
 @pytest.mark.parametrize(("optimizer", "workers", "stage"), [("muon", 3, 3), ("muon", 2, 2), ("adamw", 2, 1)])

@@ -3,11 +3,12 @@
 import pkgutil
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 import typer
 
 from manyway.cli import commands
-from manyway.errors import UserError
+from manyway.errors import Interrupted, UserError
 
 
 def _build(arguments: list[str]) -> typer.Typer:
@@ -25,13 +26,15 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         status = _build(arguments)(arguments, prog_name="manyway", standalone_mode=False)
     except typer.TyperException as error:
-        sys.exit(_refuse(error.format_message()))
+        _leave(error.format_message(), 2)
     except (UserError, OSError) as error:
-        sys.exit(_refuse(str(error)))
+        _leave(str(error), 2)
+    except Interrupted as stop:
+        _leave(str(stop), 130)
     if status:
         sys.exit(status)
 
 
-def _refuse(message: str) -> int:
+def _leave(message: str, status: int) -> NoReturn:
     print(f"manyway: {' '.join(message.splitlines())}", file=sys.stderr)
-    return 2
+    sys.exit(status)

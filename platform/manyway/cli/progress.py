@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from manyway.data.prepared import Prepared
+from manyway.train import cost
 from manyway.train.metrics import Row
-from manyway.train.settings import Run, count_parameters
+from manyway.train.settings import Run
 
 _LOG_SECONDS = 30
 
@@ -42,7 +43,7 @@ class TrainingProgress:
         self._console.print(data.summary())
         self._console.print(
             f"Model: {shape.encoder_layers}+{shape.decoder_layers} layers, width {shape.width}, "
-            f"{count_parameters(shape) / 1e6:.1f}M parameters, dropout {choices.dropout}\n"
+            f"{cost.parameters(shape) / 1e6:.1f}M parameters, dropout {choices.dropout}\n"
             f"Training: {settings.workers} x {settings.device} ({settings.threads} threads), "
             f"{settings.precision}, ZeRO-{settings.zero_stage}, {settings.optimizer}, "
             f"{settings.batch_tokens:,} tokens a step"
@@ -51,10 +52,8 @@ class TrainingProgress:
 
     def row(self, row: Row) -> None:
         if "validation" in row:
-            macro = row["validation"]["macro"]
-            self._console.print(
-                f"step {row['step']:,}: dev chrF {macro['chrf']:.1f}, loss {macro['loss']:.2f}"
-            )
+            scores = ", ".join(f"{name} {value:.2f}" for name, value in row["validation"]["macro"].items())
+            self._console.print(f"step {row['step']:,}: dev {scores}")
             return
         self._first = self._first or row
         speed = row["target_tokens"] / row["seconds"]

@@ -14,7 +14,7 @@ def find_hardware(train: TrainSpec, can_grow: bool) -> Hardware:
     gpus = int(sum(node.get("GPU", 0) for node in nodes))
     if train.device == "cuda" or (train.device == "auto" and gpus):
         workers = train.workers or max(gpus, 1)
-        if workers > gpus and not can_grow:
+        if (train.min_workers or workers) > gpus and not can_grow:
             raise UserError(
                 f"train.workers={workers} on cuda needs {workers} GPUs, and this machine has {gpus}"
             )
@@ -24,7 +24,7 @@ def find_hardware(train: TrainSpec, can_grow: bool) -> Hardware:
     workers, cores = train.workers or 1, [int(node.get("CPU", 0)) for node in nodes]
     fitting = (n for n in range(max(cores), 0, -1) if sum(count // n for count in cores) >= workers)
     threads = train.threads or next(fitting, 1)
-    if workers * threads > sum(cores) and not can_grow:
+    if (train.min_workers or workers) * threads > sum(cores) and not can_grow:
         raise UserError(
             f"train.workers={workers} with train.threads={threads} needs {workers * threads} cores, "
             f"and this machine has {sum(cores)}"

@@ -1,6 +1,6 @@
 """Sentence pairs laid end to end, with no padding."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from manyway.data.shard import Shard
+from manyway.languages import Direction
 from manyway.ops.layout import Layout
-from manyway.text.codec import Frame
+from manyway.text.codec import Codec
 
 IGNORED = -1
 """The label of a place whose next id is given, not predicted."""
 
 _ALIGNMENT = 32
 
-Pair = tuple[Frame, list[int], list[int]]
-"""A frame, and the pieces of a source and of its translation."""
+Pair = tuple[Direction, list[int], list[int]]
+"""The pieces of a source and of its translation."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,19 @@ class Batch:
     target_ids: Tensor
     target: Layout
     labels: Tensor
+    directions: list[Direction]
+    """Of each sentence but the filler."""
 
     @classmethod
-    def of(cls, pairs: Iterable[Pair], device: torch.device) -> Self:
+    def of(cls, pairs: Sequence[Pair], codec: Codec, device: torch.device) -> Self:
         sources: list[int] = []
         targets: list[int] = []
         labels: list[int] = []
         lengths = []
-        for frame, source, target in pairs:
+        directions = [direction for direction, _, _ in pairs]
+        frames = {direction: codec.frame(*direction) for direction in set(directions)}
+        for direction, source, target in pairs:
+            frame = frames[direction]
             sources += (*frame.source_prefix, *source, frame.end)
             targets += (*frame.target_prefix, *target)
             labels += (*[IGNORED] * (len(frame.target_prefix) - 1), *target, frame.end)
@@ -56,12 +62,7 @@ class Batch:
             for ids in (sources, targets, labels)
         )
         source_layout, target_layout = (Layout.of(side, device) for side in zip(*lengths, strict=True))
-        return cls(source_ids, source_layout, target_ids, target_layout, label_ids)
-
-
-def target_tokens(examples: NDArray[np.void]) -> int:
-    """How many labels the mixture's examples have."""
-    return int(examples["target"][:, 1].sum()) + len(examples)
+        return cls(source_ids, source_layout, target_ids, target_layout, label_ids, directions)
 
 
 def split(examples: NDArray[np.void], parts: int) -> list[NDArray[np.void]]:
@@ -72,12 +73,14 @@ def split(examples: NDArray[np.void], parts: int) -> list[NDArray[np.void]]:
     return [by_length[part == number] for number in range(parts)]
 
 
-def read_pairs(examples: NDArray[np.void], shards: Sequence[Shard], frames: Sequence[Frame]) -> list[Pair]:
-    """The ids of the mixture's examples; `frames` has one for each direction."""
+def read_pairs(
+    examples: NDArray[np.void], shards: Sequence[Shard], directions: Sequence[Direction]
+) -> list[Pair]:
+    """The ids of the mixture's examples."""
     columns = (examples[name].tolist() for name in ("direction", "shard", "source", "target"))
     return [
         (
-            frames[direction],
+            directions[direction],
             shards[shard].ids[source : source + source_length].tolist(),
             shards[shard].ids[target : target + target_length].tolist(),
         )

@@ -22,6 +22,11 @@ EXAMPLE = np.dtype([("direction", "i4"), ("shard", "i4"), ("source", "i4", 2), (
 _LONG_SENTENCE = 128  # tokens; the guess at which a step's first draw cannot overshoot by much
 
 
+def count_labels(examples: NDArray[np.void]) -> int:
+    """Target tokens, end marks included."""
+    return int(examples["target"][:, 1].sum()) + len(examples)
+
+
 @dataclass(frozen=True)
 class _Streams:
     shard: NDArray[np.int64]
@@ -61,28 +66,45 @@ class Mixture:
         group = streams.direction
         if spec.over == "targets":
             group = np.unique([target for _, target in directions], return_inverse=True)[1][group]
-        sizes = np.bincount(group, streams.pairs)[group]
-        weights = (sizes / sizes.max()) ** (1 / spec.temperature) * streams.pairs / sizes
-        self._thresholds = np.cumsum(weights)
-        self.cursors = np.zeros(len(weights), np.int64)
+        self._sizes = np.bincount(group, streams.pairs)[group]
+        self._rows = np.array([shard.rows for shard in shards])[streams.shard]
+        self._spec = spec
+        self.cursors = np.zeros(len(group), np.int64)
         # Compile now, so that no budget in minutes pays for it.
         _walk(shards[0].offsets, 1, streams.columns, self.cursors[:0], self.cursors, seed)
 
-    def draw(self, step: int, target_tokens: int) -> NDArray[np.void]:
-        """The next `EXAMPLE`s: about `target_tokens`, end marks included, and never fewer."""
+    @property
+    def share_spent(self) -> float:
+        """Of the repeats that the least used stream is allowed."""
+        return float(self._allowance_spent().min())
+
+    def _allowance_spent(self) -> NDArray[np.float64]:
+        return self.cursors / self._rows / (self._spec.max_repeats or np.inf)
+
+    def _weights(self, share: float) -> NDArray[np.float64]:
+        first = self._spec.temperature
+        temperature = first + share * ((self._spec.final_temperature or first) - first)
+        # A stream that is ahead of its allowance waits, so that small corpora last to the end of the run.
+        spent = self._allowance_spent()
+        sizes = self._sizes * (spent <= max(share, spent.min()))
+        return (sizes / sizes.max()) ** (1 / temperature) * self._streams.pairs / self._sizes
+
+    def draw(self, step: int, target_tokens: int, share: float = 0.0) -> NDArray[np.void]:
+        """The next `EXAMPLE`s, at `share` of the budget: just over `target_tokens`, end marks included."""
         random = np.random.default_rng([self._seed, step])
+        thresholds = np.cumsum(self._weights(share))
         drawn, count, tokens = [], 0, 0
         while tokens < target_tokens:
             length = 1.25 * tokens / count if count > 8 else _LONG_SENTENCE
-            examples = self._take(random.random(max(1, int((target_tokens - tokens) / length))))
+            uniform = np.sort(random.random(max(1, int((target_tokens - tokens) / length))))
+            examples = self._take(np.searchsorted(thresholds[:-1], uniform * thresholds[-1], "right"))
             drawn.append(examples)
             count += len(examples)
-            tokens += int(examples["target"][:, 1].sum()) + len(examples)
+            tokens += count_labels(examples)
         return np.concatenate(drawn)
 
-    def _take(self, uniform: NDArray[np.float64]) -> NDArray[np.void]:
+    def _take(self, chosen: NDArray[np.int64]) -> NDArray[np.void]:
         streams = self._streams
-        chosen = np.searchsorted(self._thresholds[:-1], np.sort(uniform) * self._thresholds[-1], "right")
         examples = np.empty(len(chosen), EXAMPLE)
         examples["direction"], examples["shard"] = streams.direction[chosen], streams.shard[chosen]
         numbers, starts = np.unique(examples["shard"], return_index=True)

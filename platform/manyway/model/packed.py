@@ -1,12 +1,13 @@
 """The context for whole sentences laid end to end: training and scoring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from manyway.model.positions import sinusoids
-from manyway.model.transformer import Norm, Projection, Transformer
+from manyway.model.transformer import Branches, Norm, Projection, Transformer
 from manyway.ops import plain
 from manyway.ops.layout import Layout
 
@@ -27,6 +28,10 @@ class Packed:
     source: Layout | None = None
     dropout: Dropout = Dropout()
     ops: ModuleType = plain
+    languages: Tensor | None = None
+    """For each token, its index in `Architecture.adapter_languages`."""
+    routings: list[tuple[Tensor, Tensor]] = field(default_factory=list)
+    """Filled as the layers run: each mixture's probabilities and choices."""
 
     def embed(self, network: Transformer, ids: Tensor) -> Tensor:
         positions = sinusoids(network.shape, ids.device).index_select(0, self.layout.positions)
@@ -60,3 +65,15 @@ class Packed:
         return self.ops.attend(
             query, key_value, self.layout, self.source, self.heads, False, self.dropout.attention
         )
+
+    def branch(self, branches: Branches, x: Tensor) -> Tensor:
+        normed = self.ops.norm(x, (branches.norm_weight, branches.norm_bias))
+        if branches.router is None:
+            assert self.languages is not None
+            gates, chosen = x.new_ones(len(x), 1), self.languages[:, None]
+        else:
+            probabilities, gates, chosen = plain.route(normed, branches.router, branches.top_k)
+            self.routings.append((probabilities, chosen))
+        weights = (branches.in_weight, branches.in_bias), (branches.out_weight, branches.out_bias)
+        outputs = plain.branch(normed, chosen, *weights, branches.activation, self.dropout.ffn)
+        return x + F.dropout((outputs * gates.to(x.dtype)[..., None]).sum(1), self.dropout.residual)

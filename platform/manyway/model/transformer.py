@@ -15,6 +15,8 @@ from manyway.spec.architecture import Activation, Architecture
 
 X = TypeVar("X")
 
+_ENTRY_GAIN = 0.7
+
 
 class Context(Protocol[X]):
     """The ops of one stack, on one batch: packed sentences, or one cached step of decoding."""
@@ -34,6 +36,10 @@ class Context(Protocol[X]):
         ...
 
     def attend_source(self, layer: int, query: X, key_value: X) -> X: ...
+
+    def branch(self, branches: "Branches", x: X) -> X:
+        """x + the gated sum of out(activation(in(norm(x)))) over each token's chosen branches."""
+        ...
 
 
 class Norm(nn.Module):
@@ -63,7 +69,7 @@ class Projection(nn.Module):
         super().__init__()
         self.norm = norm
         self.activation = activation
-        self.weight = nn.Parameter(torch.empty(outputs, inputs).normal_(std=gain / math.sqrt(inputs)))
+        self.weight = _random(outputs, inputs, gain=gain)
         self.bias = nn.Parameter(torch.zeros(outputs))
         if norm:
             width = inputs if norm == "input" else outputs
@@ -74,13 +80,43 @@ class Projection(nn.Module):
         return context.project(self, x, residual)
 
 
+class Branches(nn.Module):
+    """Experts, or language adapters: FFNs of which each token takes a few.
+
+    With a `router`, a token takes the `top_k` likeliest under softmax(router @ norm(x)), gated by those
+    probabilities. Without, it takes its language's, whole. The weights are stacked, because ZeRO goes wrong
+    on modules that only some ranks call.
+    """
+
+    def __init__(self, shape: Architecture, count: int, inner: int, top_k: int | None, gain: float) -> None:
+        super().__init__()
+        width, self.activation, self.top_k = shape.width, shape.activation, top_k or 1
+        self.norm_weight = nn.Parameter(torch.ones(width))
+        self.norm_bias = nn.Parameter(torch.zeros(width))
+        self.router = _random(count, width, gain=0.1) if top_k else None
+        self.in_weight = _random(count, inner, width, gain=_ENTRY_GAIN)
+        self.in_bias = nn.Parameter(torch.zeros(count, inner))
+        self.out_weight = _random(count, width, inner, gain=gain)
+        self.out_bias = nn.Parameter(torch.zeros(count, width))
+
+    def forward(self, context: Context[X], x: X) -> X:
+        return context.branch(self, x)
+
+
+def _random(*sizes: int, gain: float) -> nn.Parameter:
+    return nn.Parameter(torch.empty(sizes).normal_(std=gain / math.sqrt(sizes[-1])))
+
+
+def _exit_gain(shape: Architecture) -> float:
+    return (shape.encoder_layers + shape.decoder_layers) ** -0.5
+
+
 def _entry(shape: Architecture, outputs: int, activation: Activation | None = None) -> Projection:
-    return Projection(shape.width, outputs, "input" if shape.norm == "pre" else None, activation, 0.7)
+    return Projection(shape.width, outputs, "input" if shape.norm == "pre" else None, activation, _ENTRY_GAIN)
 
 
 def _exit(shape: Architecture, inputs: int) -> Projection:
-    gain = (shape.encoder_layers + shape.decoder_layers) ** -0.5
-    return Projection(inputs, shape.width, "output" if shape.norm == "post" else None, gain=gain)
+    return Projection(inputs, shape.width, "output" if shape.norm == "post" else None, gain=_exit_gain(shape))
 
 
 class Layer(nn.Module):
@@ -93,17 +129,26 @@ class Layer(nn.Module):
         self.attention_out = _exit(shape, shape.width)
         if reads_source:
             self.source_query = _entry(shape, shape.width)
-            self.source_key_value = Projection(shape.width, 2 * shape.width, gain=0.7)
+            self.source_key_value = Projection(shape.width, 2 * shape.width, gain=_ENTRY_GAIN)
             self.source_out = _exit(shape, shape.width)
-        self.ffn_in = _entry(shape, shape.ffn, shape.activation)
-        self.ffn_out = _exit(shape, shape.ffn)
+        self.experts = self.adapters = None
+        if shape.has_experts(index, shape.decoder_layers if reads_source else shape.encoder_layers):
+            self.experts = Branches(
+                shape, shape.experts, shape.ffn, shape.experts_per_token, _exit_gain(shape)
+            )
+        else:
+            self.ffn_in = _entry(shape, shape.ffn, shape.activation)
+            self.ffn_out = _exit(shape, shape.ffn)
+        if shape.adapter_width:
+            self.adapters = Branches(shape, len(shape.adapter_languages), shape.adapter_width, None, 0.0)
 
     def forward(self, context: Context[X], x: X, source: X | None = None) -> X:
         x = self.attention_out(context, context.attend(self.index, self.query_key_value(context, x)), x)
         if source is not None:
             mixed = context.attend_source(self.index, self.source_query(context, x), source)
             x = self.source_out(context, mixed, x)
-        return self.ffn_out(context, self.ffn_in(context, x), x)
+        x = self.experts(context, x) if self.experts else self.ffn_out(context, self.ffn_in(context, x), x)
+        return self.adapters(context, x) if self.adapters else x
 
 
 class Transformer(nn.Module):
@@ -113,9 +158,7 @@ class Transformer(nn.Module):
         super().__init__()
         self.shape = shape
         self.embedding_scale = math.sqrt(shape.width) if shape.scale_embedding else 1.0
-        self.embedding = nn.Parameter(
-            torch.empty(shape.vocabulary_size, shape.width).normal_(std=0.3 * shape.width**-0.5)
-        )
+        self.embedding = _random(shape.vocabulary_size, shape.width, gain=0.3)
         self.output_bias = nn.Parameter(torch.zeros(shape.vocabulary_size)) if shape.output_bias else None
         self.encoder = nn.ModuleList(Layer(shape, index, False) for index in range(shape.encoder_layers))
         self.decoder = nn.ModuleList(Layer(shape, index, True) for index in range(shape.decoder_layers))

@@ -39,6 +39,15 @@ class Layout:
         return self._on_device(np.arange(self.offsets[-1]) - np.repeat(self.offsets[:-1], self.lengths))
 
     @cached_property
+    def sentences(self) -> Tensor:
+        """Each token's sentence."""
+        return self.spread(np.arange(len(self.lengths)))
+
+    def spread(self, values: ArrayLike) -> Tensor:
+        """One value for each sentence, as one for each token."""
+        return self._on_device(np.repeat(values, self.lengths))
+
+    @cached_property
     def mask(self) -> Tensor:
         """Which places of a padded `[sentences, longest]` grid hold a token."""
         return self._on_device(self._mask)

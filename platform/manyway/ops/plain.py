@@ -40,6 +40,34 @@ def project(
     return y if residual is None else residual + y
 
 
+def route(normed_TD: Tensor, router_ED: Tensor, top_k: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each token's probabilities over E experts, and its K largest with their experts."""
+    probabilities_TE = F.linear(normed_TD.float(), router_ED.float()).softmax(-1)
+    return probabilities_TE, *probabilities_TE.topk(top_k)
+
+
+def branch(
+    normed_TD: Tensor,
+    chosen_TK: Tensor,
+    inward: Affine,
+    outward: Affine,
+    activation: Activation,
+    dropout: float,
+) -> Tensor:
+    """`[T, K, D]`: each token through each of its stacked FFNs. None is dropped, and no count is read."""
+    tokens, top_k = chosen_TK.shape
+    branches, order = chosen_TK.flatten().sort(stable=True)
+    ends = torch.searchsorted(branches, torch.arange(len(inward[0]), device=order.device), right=True).int()
+
+    def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.grouped_mm(x, weight.mT, offs=ends) + F.embedding(branches, bias)
+
+    inner = F.dropout(
+        ACTIVATIONS[activation](linear(normed_TD.index_select(0, order // top_k), *inward)), dropout
+    )
+    return linear(inner, *outward).index_select(0, order.argsort()).view(tokens, top_k, -1)
+
+
 def attend(
     query: Tensor,
     key_value: Tensor | None,
@@ -50,7 +78,7 @@ def attend(
     dropout: float,
 ) -> Tensor:
     """Attention within each sentence. Without `key_value`, `query` holds queries, keys and values."""
-    q, k, v = query.chunk(3, -1) if key_value is None else (query, *key_value.chunk(2, -1))
+    q, k, v = split_query_key_value(query, key_value)
     mixed_BHLD = F.scaled_dot_product_attention(
         _pad(q, queries, heads),
         _pad(k, keys, heads),
@@ -60,6 +88,10 @@ def attend(
         is_causal=causal,
     )
     return mixed_BHLD.transpose(1, 2).reshape(-1, q.shape[-1]).index_select(0, queries.places)
+
+
+def split_query_key_value(query: Tensor, key_value: Tensor | None) -> tuple[Tensor, ...]:
+    return query.chunk(3, -1) if key_value is None else (query, *key_value.chunk(2, -1))
 
 
 def _pad(x_TD: Tensor, layout: Layout, heads: int) -> Tensor:

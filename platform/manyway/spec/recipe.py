@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from manyway.spec.base import Spec, read_yaml, with_overrides
 from manyway.spec.data import DataSpec, VocabularySpec
-from manyway.spec.training import SHAPE_KEYS, MixtureSpec, ModelSpec, TrainSpec
+from manyway.spec.training import BRANCH_KEYS, SHAPE_KEYS, MixtureSpec, ModelSpec, TrainSpec
 
 
 class Recipe(Spec):
@@ -27,7 +27,7 @@ class Recipe(Spec):
 
     @model_validator(mode="after")
     def _check_parent(self) -> Self:
-        fixed = {f"model.{key}": getattr(self.model, key) for key in ("preset", *SHAPE_KEYS)}
+        fixed = {f"model.{key}": getattr(self.model, key) for key in ("preset", *SHAPE_KEYS, *BRANCH_KEYS)}
         for key, value in (fixed | {"vocabulary.size": self.vocabulary.size}).items():
             if self.model.parent and value is not None:
                 raise ValueError(f"model.parent fixes {key}; leave one of them out")

@@ -35,11 +35,23 @@ class Position(BaseModel):
     elapsed: float = 0.0
     """Seconds of the budget: validation and saving too."""
     device_seconds: float = 0.0
+    kwh: float = 0.0
+    mixture_spent: float = 0.0
+    """Of the repeats that `mixture.max_repeats` allows."""
     validation_seconds: float = 0.0
     """What the latest validation took, and so what a budget in minutes keeps back for the last one."""
     best_step: int | None = None
-    best_chrf: float | None = None
+    best_score: float | None = None
+    """Macro chrF, or minus the macro loss."""
     stale_validations: int = 0
+    validated_step: int | None = None
+
+    def note_validation(self, score: float, seconds: float) -> None:
+        self.validated_step, self.validation_seconds = self.step, seconds
+        if self.best_score is None or score > self.best_score:
+            self.best_step, self.best_score, self.stale_validations = self.step, score, 0
+        else:
+            self.stale_validations += 1
 
 
 class Checkpoint(Spec):
@@ -60,7 +72,6 @@ class Checkpoints:
 
     def steps(self) -> list[int]:
         fs, inner = storage.filesystem(self._root)
-        fs.invalidate_cache()
         names = [Path(path).name for path in fs.ls(inner, detail=False)] if fs.exists(inner) else []
         steps = (int(name[5:]) for name in names if name.startswith("step-") and name[5:].isdecimal())
         return sorted(step for step in steps if storage.is_published(self.folder(step)))

@@ -12,51 +12,46 @@ from torch import Tensor
 
 from manyway import storage
 from manyway.data import batches
-from manyway.data.batches import Batch
-from manyway.data.mixture import Mixture
+from manyway.data.mixture import Mixture, count_labels
 from manyway.data.prepared import Prepared
+from manyway.languages import Direction
 from manyway.model.packed import Dropout
 from manyway.ops.training.fused import use_threads
-from manyway.train import schedule
+from manyway.train import cost, schedule
 from manyway.train.checkpoint import Checkpoint, Checkpoints, Position, diverged, tensor_reader
 from manyway.train.metrics import MetricsLog, Row
 from manyway.train.objective import Objective, fastest_ops
 from manyway.train.settings import Run
+from manyway.train.supervisor import Request, Supervisor
+from manyway.train.validation import DevSample, dev_losses, sample_dev
 from manyway.train.zero import Loss, Sharded
 
 LOG_EVERY = 10
+_POLL_SECONDS = 1.0
 
-Validator = Callable[[Iterator[tuple[str, Tensor]]], dict[str, dict[str, float]]]
-"""Called on all ranks with the weights; gives all of them each direction's scores, `chrf` among them."""
-
-Observer = Callable[[Row], None]
-"""Sees each metrics row on the first rank."""
+Validator = Callable[[DevSample, Iterator[tuple[str, Tensor]]], dict[Direction, float]]
+"""Called on all ranks with the weights; gives all of them each direction's chrF."""
 
 
 class Trainer:
     def __init__(
-        self, run: Run, data: Prepared, device: torch.device, validate: Validator, observe: Observer
+        self, run: Run, data: Prepared, device: torch.device, validate: Validator, supervisor: Supervisor
     ) -> None:
-        self._run, self._data, self._device, self._validate, self._observe = (
-            run,
-            data,
-            device,
-            validate,
-            observe,
-        )
+        self._run, self._data, self._device = run, data, device
+        self._validate, self._supervisor = validate, supervisor
         self._settings = settings = run.settings
         choices = run.identity.choices
+        shape = choices.architecture
         use_threads(settings.threads)
+        dropout = Dropout(choices.dropout, choices.attention_dropout, choices.ffn_dropout)
         self._objective = Objective(
-            fastest_ops(choices.architecture, device),
-            Dropout(choices.dropout, choices.attention_dropout, choices.ffn_dropout),
-            settings.label_smoothing,
+            fastest_ops(shape, device), dropout, settings.label_smoothing, settings.balance
         )
-        self._frames = [data.codec.frame(*direction) for direction in data.directions]
         self._mixture = Mixture(data.shards, data.pair_counts, data.directions, run.mixture, settings.seed)
+        self._dev = sample_dev(data, settings.validation_sentences, shape.max_length)
         self._passes = math.ceil(settings.batch_tokens / dist.get_world_size() / settings.micro_batch_tokens)
-        self._sharded = Sharded(choices.architecture, settings, self._passes, device)
-        self._host = dist.new_group(backend="gloo")  # for agreeing on the time without waiting for a GPU
+        self._sharded = Sharded(shape, settings, self._passes, device)
+        self._host = dist.new_group(backend="gloo")  # for agreeing on things without waiting for a GPU
         self._checkpoints = Checkpoints(run.run_dir)
         self._position = self._restore()
         self._log = MetricsLog(run.run_dir, self._position.step) if dist.get_rank() == 0 else None
@@ -71,53 +66,71 @@ class Trainer:
             self._sharded.load_weights(tensor_reader(storage.fetch(self._run.parent)))
         return Position()
 
-    def train(self) -> Position:
-        """Spend what is left of the budget."""
+    def train(self) -> Position | None:
+        """Spend what is left of the budget. Gives None if it was asked to stop first."""
         settings, position = self._settings, self._position
         self._origin = time.perf_counter() - position.elapsed
-        saved_at, share = position.elapsed, schedule.share_spent(settings, position)
-        while share < 1 or position.best_step is None:
+        self._polled_at = saved_at = position.elapsed
+        share = schedule.share_spent(settings, position)
+        while share < 1:
             rate = schedule.learning_rate(settings, share, position.step)
-            self._step(rate)
+            self._step(rate, share)
             before, share = share, schedule.share_spent(settings, position)
-            validates = share == 1 or int(share * settings.validations) > int(before * settings.validations)
-            saves = validates or position.elapsed - saved_at >= 60 * settings.checkpoint_minutes
             if position.step % LOG_EVERY == 0 or share == 1:
                 self._record_loss(rate, share)
-            if validates:
+            if validates := int(share * settings.validations) > int(before * settings.validations):
                 self._record_validation()
-            if saves:
+                share = max(share, schedule.share_spent(settings, position))
+            request = self._poll()
+            if validates or request or position.elapsed - saved_at >= 60 * settings.checkpoint_minutes:
                 self._save()
-                saved_at, share = position.elapsed, max(share, schedule.share_spent(settings, position))
+                saved_at = position.elapsed
+            if request == Request.SAVE_AND_STOP and share < 1:
+                return None
+        if position.validated_step != position.step:  # resumed with a budget that was already spent
+            self._record_validation()
+            self._save()
         return position
 
-    def _step(self, rate: float) -> None:
+    def _step(self, rate: float, share: float) -> None:
         position, started = self._position, time.perf_counter()
-        examples = self._mixture.draw(position.step, self._settings.batch_tokens)
-        tokens = batches.target_tokens(examples)
-        parts = batches.split(examples, dist.get_world_size() * self._passes)
+        examples = self._mixture.draw(position.step, self._settings.batch_tokens, share)
+        tokens, parts = count_labels(examples), batches.split(examples, dist.get_world_size() * self._passes)
         losses = [
-            self._loss_of(batches.read_pairs(parts[part], self._data.shards, self._frames))
-            for part in range(dist.get_rank(), len(parts), dist.get_world_size())
+            self._loss_of(batches.read_pairs(part, self._data.shards, self._data.directions))
+            for part in parts[dist.get_rank() :: dist.get_world_size()]
         ]
         torch.manual_seed(hash((self._settings.seed, position.step, dist.get_rank())))
         self._loss += self._sharded.step(losses, tokens, rate)
         self._loss_tokens += tokens
         position.step += 1
         position.target_tokens += tokens
-        self._read_clock()
+        position.mixture_spent = self._mixture.share_spent
         position.seconds += time.perf_counter() - started
+        self._read_clock()
 
     def _loss_of(self, pairs: list[batches.Pair]) -> Loss:
-        return partial(self._objective, batch=Batch.of(pairs, self._device))
+        return partial(self._objective.loss, batch=batches.Batch.of(pairs, self._data.codec, self._device))
+
+    def _greatest(self, value: float) -> float:
+        """Of all ranks' values, so that they decide alike."""
+        shared = torch.tensor(value, dtype=torch.float64)
+        if dist.get_world_size() > 1:
+            dist.all_reduce(shared, dist.ReduceOp.MAX, self._host)
+        return shared.item()
 
     def _read_clock(self) -> None:
-        """All ranks take the first one's time, so that they decide alike."""
-        elapsed = torch.tensor(time.perf_counter() - self._origin, dtype=torch.float64)
-        if dist.get_world_size() > 1:
-            dist.broadcast(elapsed, 0, self._host)
-        self._position.device_seconds += (elapsed.item() - self._position.elapsed) * dist.get_world_size()
-        self._position.elapsed = elapsed.item()
+        position, elapsed = self._position, self._greatest(time.perf_counter() - self._origin)
+        spent = (elapsed - position.elapsed) * dist.get_world_size()
+        position.elapsed = elapsed
+        position.device_seconds += spent
+        position.kwh += cost.kwh(self._settings.device, self._settings.threads, spent)
+
+    def _poll(self) -> Request:
+        if self._position.elapsed - self._polled_at < _POLL_SECONDS:
+            return Request.GO_ON
+        self._polled_at = self._position.elapsed
+        return Request(int(self._greatest(self._supervisor.poll())))
 
     def _record_loss(self, rate: float, share: float) -> None:
         dist.all_reduce(self._loss)
@@ -133,24 +146,25 @@ class Trainer:
 
     def _record_validation(self) -> None:
         position, before = self._position, self._position.elapsed
-        directions = self._validate(self._sharded.weights())
-        names = next(iter(directions.values()), ())
-        macro = {name: fmean(scores[name] for scores in directions.values()) for name in names}
-        chrf = macro.get("chrf")  # None where there are no dev data: then the latest is the best
-        if chrf is None or position.best_chrf is None or chrf > position.best_chrf:
-            position.best_step, position.best_chrf, position.stale_validations = position.step, chrf, 0
-        else:
-            position.stale_validations += 1
+        if not self._dev:  # then the latest is the best
+            position.best_step = position.validated_step = position.step
+            return
+        metrics = {"loss": dev_losses(self._dev, self._data, self._objective, self._sharded, self._device)}
+        if not all(map(math.isfinite, metrics["loss"].values())):
+            raise diverged(position.step)
+        if self._settings.select_by == "chrf":
+            metrics["chrf"] = self._validate(self._dev, self._sharded.weights())
+        macro = {name: fmean(values.values()) for name, values in metrics.items()}
         self._read_clock()
-        position.validation_seconds = position.elapsed - before
-        if directions:
-            self._record({"validation": {"macro": macro, "directions": directions}})
+        position.note_validation(macro.get("chrf", -macro["loss"]), position.elapsed - before)
+        directions = {":".join(each): {name: metrics[name][each] for name in metrics} for each in self._dev}
+        self._record({"validation": {"macro": macro, "directions": directions}})
 
     def _record(self, fields: Row) -> None:
         if self._log:
             row = {"step": self._position.step, **fields}
             self._log.add(row)
-            self._observe(row)
+            self._supervisor.observe(row)
 
     def _save(self) -> None:
         if self._log:

@@ -14,6 +14,7 @@ def share_spent(settings: Settings, position: Position) -> float:
     budgets = (
         (position.step, settings.steps),
         (position.target_tokens, settings.tokens),
+        (position.mixture_spent, 1),
         (position.elapsed, seconds and max(seconds - position.validation_seconds, seconds / 2)),
     )
     return min(1.0, max(spent / budget for spent, budget in budgets if budget))

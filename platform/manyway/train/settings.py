@@ -8,12 +8,14 @@ from manyway.errors import UserError
 from manyway.spec.architecture import Architecture
 from manyway.spec.base import Spec
 from manyway.spec.recipe import Recipe
-from manyway.spec.training import PRESETS, SHAPE_KEYS, MixtureSpec, ModelSpec, Preset, TrainSpec
+from manyway.spec.training import BRANCH_KEYS, PRESETS, SHAPE_KEYS, MixtureSpec, ModelSpec, Preset, TrainSpec
+from manyway.train import cost
 
 _DEFAULT_PASSES = 10
 _FEWEST_DEFAULT_TOKENS = 300_000
-_FLOPS = {("cpu", "bf16"): 200e9, ("cpu", "fp32"): 50e9, ("cuda", "bf16"): 100e12, ("cuda", "fp32"): 8e12}
-"""Rough working rates of one core or GPU. They only turn minutes into tokens, to choose defaults."""
+_TRAIN_CHOICES = {"batch_tokens", "learning_rate", "select_by"}
+_CHRF_PARAMETERS = 10**9
+_AUTOMATIC: tuple[Preset, ...] = ("tiny", "small", "base", "big")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,13 @@ class Hardware:
     workers: int
     threads: int
     has_bf16: bool
+
+
+@dataclass(frozen=True)
+class CorpusFacts:
+    languages: tuple[str, ...]
+    vocabulary_size: int
+    tokens: int
 
 
 class Choices(Spec):
@@ -33,11 +42,12 @@ class Choices(Spec):
     ffn_dropout: float
     batch_tokens: int
     learning_rate: float
+    select_by: Literal["chrf", "loss"]
 
     def as_recipe_keys(self) -> dict[str, Any]:
-        model = {key: getattr(self.architecture, key) for key in SHAPE_KEYS}
+        model = {key: getattr(self.architecture, key) for key in (*SHAPE_KEYS, *BRANCH_KEYS)}
         model |= self.model_dump(include={"dropout", "attention_dropout", "ffn_dropout"})
-        train = self.model_dump(include={"batch_tokens", "learning_rate"})
+        train = self.model_dump(include=_TRAIN_CHOICES)
         return {f"model.{key}": model[key] for key in model} | {f"train.{key}": train[key] for key in train}
 
 
@@ -50,6 +60,7 @@ class Settings(TrainSpec):
     precision: Literal["fp32", "bf16"]
     batch_tokens: int
     learning_rate: float
+    select_by: Literal["chrf", "loss"]
 
 
 class Identity(Spec):
@@ -73,24 +84,6 @@ class Run:
     parent: str | None
 
 
-def flops_per_token(shape: Architecture) -> int:
-    """To train on one target token and one source token: six for each weight that they pass."""
-    return 6 * count_parameters(shape)
-
-
-def count_parameters(shape: Architecture) -> int:
-    """Of the matrices; biases and norms add under 1%."""
-    return _hidden_weights(shape) + shape.vocabulary_size * shape.width
-
-
-def _hidden_weights(shape: Architecture) -> int:
-    attentions, ffns = (
-        shape.encoder_layers + 2 * shape.decoder_layers,
-        shape.encoder_layers + shape.decoder_layers,
-    )
-    return shape.width * (4 * shape.width * attentions + 2 * shape.ffn * ffns)
-
-
 def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens: int) -> Settings:
     decided = {
         "tokens": _token_budget(train, corpus_tokens),
@@ -98,27 +91,24 @@ def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens
         "threads": hardware.threads,
         "device": hardware.device,
         "precision": _precision(train, hardware),
-        "batch_tokens": choices.batch_tokens,
-        "learning_rate": choices.learning_rate,
+        **choices.model_dump(include=_TRAIN_CHOICES),
     }
     return Settings.parse(train.model_dump() | decided)
 
 
-def choose(
-    recipe: Recipe, hardware: Hardware, vocabulary_size: int, corpus_tokens: int, parent: Architecture | None
-) -> Choices:
+def choose(recipe: Recipe, hardware: Hardware, corpus: CorpusFacts, parent: Architecture | None) -> Choices:
     """With a budget in steps or tokens, the result does not depend on the hardware."""
-    model, train = recipe.model, recipe.train
+    model, train, corpus_tokens = recipe.model, recipe.train, corpus.tokens
 
     def tokens_for(shape: Architecture) -> float:
-        return _affordable_tokens(train, hardware, corpus_tokens, shape)
+        return affordable_tokens(train, hardware, corpus_tokens, shape)
 
     preset = model.preset
     if preset is None:
-        shapes = {name: _shape(ModelSpec(), name, vocabulary_size) for name in PRESETS}
+        shapes = {name: _shape(ModelSpec(), name, corpus) for name in _AUTOMATIC}
         suited = [name for name, shape in shapes.items() if _suits(shape, tokens_for(shape), corpus_tokens)]
         preset = suited[-1] if suited else "tiny"
-    shape = parent or _shape(model, preset, vocabulary_size)
+    shape = parent or _shape(model, preset, corpus)
     tokens = tokens_for(shape)
     sites = model.dropout or 0.0
     rate = (
@@ -134,6 +124,7 @@ def choose(
         ffn_dropout=sites if model.ffn_dropout is None else model.ffn_dropout,
         batch_tokens=train.batch_tokens or _batch_tokens(tokens),
         learning_rate=train.learning_rate or round(rate, 6),
+        select_by=train.select_by or ("chrf" if cost.parameters(shape) <= _CHRF_PARAMETERS else "loss"),
     )
 
 
@@ -147,37 +138,45 @@ def _token_budget(train: TrainSpec, corpus_tokens: int) -> int | None:
     return max(_DEFAULT_PASSES * corpus_tokens, _FEWEST_DEFAULT_TOKENS)
 
 
-def _affordable_tokens(
-    train: TrainSpec, hardware: Hardware, corpus_tokens: int, shape: Architecture
+def affordable_tokens(
+    train: TrainSpec, hardware: Hardware, corpus_tokens: int, shape: Architecture, flops: float | None = None
 ) -> float:
+    """`flops` is what one worker sustains."""
     limits: list[float] = [_token_budget(train, corpus_tokens) or math.inf]
     if train.steps:
-        limits.append(train.steps * (train.batch_tokens or max(1024, train.steps / 2)))  # as _batch_tokens has it
+        limits.append(
+            train.steps * (train.batch_tokens or max(1024, train.steps / 2))
+        )  # as _batch_tokens has it
     if train.minutes:
-        units = hardware.workers * (hardware.threads if hardware.device == "cpu" else 1)
-        flops = 60 * train.minutes * units * _FLOPS[hardware.device, _precision(train, hardware)]
-        limits.append(flops / flops_per_token(shape))
+        rate = flops or cost.working_flops(hardware.device, _precision(train, hardware), hardware.threads)
+        limits.append(60 * train.minutes * hardware.workers * rate / cost.flops_per_token(shape))
     return min(limits)
 
 
+def _hidden(shape: Architecture) -> int:
+    return cost.parameters(shape) - shape.vocabulary_size * shape.width
+
+
 def _suits(shape: Architecture, tokens: float, corpus_tokens: int) -> bool:
-    return tokens >= 5 * _hidden_weights(shape) and corpus_tokens >= _hidden_weights(shape) / 3
+    return tokens >= 5 * _hidden(shape) and corpus_tokens >= _hidden(shape) / 3
 
 
-def _shape(model: ModelSpec, preset: Preset, vocabulary_size: int) -> Architecture:
-    fields = dict(zip(SHAPE_KEYS, PRESETS[preset], strict=True))
+def _shape(model: ModelSpec, preset: Preset, corpus: CorpusFacts) -> Architecture:
+    fields: dict[str, Any] = dict(zip(SHAPE_KEYS, PRESETS[preset], strict=True))
     if model.width:
         fields["ffn"] = 4 * model.width
-    fields |= model.model_dump(include=set(SHAPE_KEYS), exclude_none=True)
+    fields |= model.model_dump(include={*SHAPE_KEYS, *BRANCH_KEYS}, exclude_none=True)
+    if model.adapter_width:
+        fields["adapter_languages"] = corpus.languages
     try:
-        return Architecture.parse(fields | {"vocabulary_size": vocabulary_size})
+        return Architecture.parse(fields | {"vocabulary_size": corpus.vocabulary_size})
     except UserError as error:
         raise UserError(f"model: {error}") from None
 
 
 def _dropout(shape: Architecture, tokens: float, corpus_tokens: int) -> float:
     """More, the more often text repeats and the more of it the model can learn by heart."""
-    exposure = tokens / corpus_tokens * math.sqrt(_hidden_weights(shape) / corpus_tokens)
+    exposure = tokens / corpus_tokens * math.sqrt(_hidden(shape) / corpus_tokens)
     return 0.0 if exposure < 6 else 0.1 if exposure < 40 else 0.2 if exposure < 120 else 0.3
 
 

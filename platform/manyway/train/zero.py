@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import deepspeed
@@ -12,17 +13,19 @@ from deepspeed import utils as fragments
 from deepspeed.runtime.zero.muon import original_muon
 from deepspeed.runtime.zero.muon.muon_optimizer import MuonWithAuxAdam
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from manyway.model.transformer import Transformer
 from manyway.ops.training.muon import muon_update
 from manyway.spec.architecture import Architecture
+from manyway.train import cost
+from manyway.train.memory import LARGEST_BUCKET
 from manyway.train.settings import Settings
 
 WEIGHT = "weight"
 _MOMENTUM = "momentum_buffer"
 _ADAM_STATES = ("exp_avg", "exp_avg_sq")
 _MUON_RATE = 3.0  # times AdamW's; Muon's updates have spectral norm 1, not entries of about 1
-_LARGEST_BUCKET = 50_000_000
 
 Loss = Callable[[Transformer], Tensor]
 
@@ -37,13 +40,25 @@ class Sharded:
             original_muon.muon_update = muon_update
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
         self._stage, self._device, self._passes = settings.zero_stage, device, passes
+        config = _config(settings, passes, device, cost.parameters(shape))
         torch.manual_seed(settings.seed)
-        self.network = Transformer(shape)
-        self._shapes = {name: parameter.shape for name, parameter in self.network.named_parameters()}
+        # At stage 3 each module is sharded as soon as it is built, so no worker ever holds the whole.
+        with deepspeed.zero.Init(config_dict_or_path=config, enabled=self._stage == 3):
+            self.network = Transformer(shape)
+        self._shapes = {name: getattr(p, "ds_shape", p.shape) for name, p in self.network.named_parameters()}
+        if settings.recompute:
+            for layer in *self.network.encoder, *self.network.decoder:
+                # Its check of shapes would see ZeRO-3's released weights as empty.
+                layer.forward = partial(
+                    checkpoint, layer.forward, use_reentrant=False, determinism_check="none"
+                )
         self._optimiser = _optimiser(self.network, settings)
         self._peak_rates = [group["lr"] for group in self._optimiser.param_groups]
-        config = _config(settings, passes, device, sum(shape.numel() for shape in self._shapes.values()))
         self._engine = deepspeed.initialize(model=self.network, optimizer=self._optimiser, config=config)[0]
+
+    @torch.no_grad()
+    def measure(self, compute: Loss) -> Tensor:
+        return self._engine(compute)
 
     def step(self, losses: list[Loss], count: int, rate: float) -> Tensor:
         """Minimise the sum of all ranks' `losses` over `count`, at `rate` times the peak learning rate.
@@ -134,7 +149,7 @@ class Sharded:
         if key == WEIGHT:
             return mapping.hp_fragment.data, mapping.lp_fragment_address.start
         flat = self._optimiser.state[zero.single_partition_of_fp32_groups[mapping.param_group_index]][key]
-        if key != _MOMENTUM:
+        if key != _MOMENTUM or zero.cpu_offload:
             place = mapping.hp_fragment_address
             return flat.narrow(0, place.start, place.numel), mapping.lp_fragment_address.start
         held = zero.params_in_partition[mapping.param_group_index]
@@ -147,8 +162,8 @@ def _uses_muon(parameter: nn.Parameter) -> bool:
 
 
 def _optimiser(network: Transformer, settings: Settings) -> torch.optim.Optimizer:
-    hidden = [p for p in network.parameters() if p.ndim == 2 and p is not network.embedding]
-    rest = [p for p in network.parameters() if p.ndim != 2 or p is network.embedding]
+    hidden = [parameter for name, parameter in network.named_parameters() if cost.is_hidden_matrix(name)]
+    rest = [parameter for name, parameter in network.named_parameters() if not cost.is_hidden_matrix(name)]
     adam = {"lr": settings.learning_rate, "betas": (0.9, 0.98), "eps": 1e-9}
     decayed = {"params": hidden, "weight_decay": settings.weight_decay}
     undecayed = {"params": rest, "weight_decay": 0.0, **adam}
@@ -163,7 +178,7 @@ def _optimiser(network: Transformer, settings: Settings) -> torch.optim.Optimize
 
 
 def _config(settings: Settings, passes: int, device: torch.device, parameters: int) -> dict[str, Any]:
-    bucket = min(parameters + 64, _LARGEST_BUCKET)
+    bucket = min(parameters + 64, LARGEST_BUCKET)
     muon = settings.optimizer == "muon"
     zero = {
         "stage": settings.zero_stage,
@@ -172,11 +187,13 @@ def _config(settings: Settings, passes: int, device: torch.device, parameters: i
         "overlap_comm": device.type == "cuda",
         "reduce_scatter": not muon,
     }
+    if settings.offload:
+        zero["offload_optimizer"] = {"device": "cpu", "pin_memory": device.type == "cuda"}
     if settings.zero_stage == 3:
         # With no persistent parameters, all are gathered afresh from the shards, loaded ones included.
         zero |= {"stage3_prefetch_bucket_size": bucket // 10, "stage3_param_persistence_threshold": 0}
     else:
-        zero["compute_grad_norm"] = not muon
+        zero["compute_grad_norm"] = settings.offload or not muon
     return {
         "train_micro_batch_size_per_gpu": 1,  # nominal: batches are counted in tokens
         "gradient_accumulation_steps": passes,
@@ -184,5 +201,6 @@ def _config(settings: Settings, passes: int, device: torch.device, parameters: i
         "bf16": {"enabled": settings.precision == "bf16"},
         "zero_optimization": zero,
         "zero_allow_untested_optimizer": True,
+        "zero_force_ds_cpu_optimizer": False,  # it would need a C++ compiler; torch's fused AdamW does not
         "steps_per_print": None,
     }

@@ -10,7 +10,7 @@ from manyway.spec.recipe import Recipe
 from manyway.spec.training import RESUMABLE
 from manyway.train import schedule
 from manyway.train.checkpoint import Checkpoints
-from manyway.train.settings import Hardware, Identity, Run, choose, settle
+from manyway.train.settings import CorpusFacts, Hardware, Identity, Run, choose, settle
 from manyway.workflows.prepare import prepare
 
 
@@ -27,7 +27,7 @@ def prepare_run(recipe: Recipe) -> Prepared:
         raise UserError(
             f"{recipe.run_dir} has a model and no checkpoint to resume from; choose a new run_dir"
         )
-    data = prepare(recipe.run_dir, recipe.data, recipe.vocabulary)
+    data = prepare(recipe.run_dir, recipe.data, recipe.vocabulary, recipe.model.parent)
     if latest and latest.identity.data != data.fingerprint:
         raise UserError(
             f"{recipe.run_dir} was trained on other data or vocabulary settings; choose a new run_dir"
@@ -41,7 +41,7 @@ def plan_run(recipe: Recipe, data: Prepared, hardware: Hardware) -> Run:
         identity = latest.identity
     else:
         shape = Manifest.read(parent).architecture if parent else None
-        choices = choose(recipe, hardware, len(data.codec), data.tokens, shape)
+        choices = choose(recipe, hardware, CorpusFacts(data.languages, len(data.codec), data.tokens), shape)
         identity = Identity(recipe=_fixed_keys(recipe), choices=choices, data=data.fingerprint)
     settings = settle(recipe.train, identity.choices, hardware, data.tokens)
     return Run(storage.absolute(recipe.run_dir), identity, settings, recipe.mixture, parent)

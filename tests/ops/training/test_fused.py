@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -19,9 +21,9 @@ LENGTHS = [(1, 1), (3, 40), (14, 15), (15, 7), (37, 33)]
 
 def batch_of(vocabulary):
     random = np.random.default_rng(0)
-    frame = Frame((5,), (2, 6), 2)
-    pairs = [(frame, *(random.integers(4, vocabulary, n).tolist() for n in pair)) for pair in LENGTHS]
-    return Batch.of(pairs, torch.device("cpu"))
+    codec = SimpleNamespace(frame=lambda source, target: Frame((5,), (2, 6), 2))
+    pairs = [(("en", "de"), *(random.integers(4, vocabulary, n).tolist() for n in pair)) for pair in LENGTHS]
+    return Batch.of(pairs, codec, torch.device("cpu"))
 
 
 def network_of(dtype, **fields):
@@ -39,7 +41,7 @@ def network_of(dtype, **fields):
 def loss_and_gradient(network, ops, dropout=Dropout()):  # noqa: B008
     network.zero_grad()
     torch.manual_seed(1)
-    loss = Objective(ops, dropout, 0.1)(network, batch_of(203))
+    loss = Objective(ops, dropout, 0.1).loss(network, batch_of(203))
     (loss / 7).backward()
     return loss.item(), {name: parameter.grad.float() for name, parameter in network.named_parameters()}
 

@@ -1,13 +1,7 @@
-from typing import Annotated
-
-import typer
+from manyway.cli.recipes import RecipeArguments
 
 
-def command(
-    arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [dotted.key=value ...]")
-    ] = None,
-) -> None:
+def command(arguments: RecipeArguments = None) -> None:
     """Train a model into RUN/model. The same command again resumes."""
     from manyway.spec.recipe import Recipe
 

@@ -14,6 +14,18 @@ _FEWEST_ROWS = 512  # below this, adding up the table's gradient costs more than
 _ALIGNMENT = 16
 
 
+def _aligned(table_VD: Tensor, bias_V: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    if padding := -len(table_VD) % _ALIGNMENT:
+        return F.pad(table_VD, (0, 0, 0, padding)), None if bias_V is None else F.pad(bias_V, (0, padding))
+    return table_VD, bias_V
+
+
+def _chunks(x_TD: Tensor, vocabulary: int) -> list[slice]:
+    rows = max(_FEWEST_ROWS, _CHUNK_LOGITS[x_TD.device.type] // vocabulary) // 32 * 32
+    rows = len(x_TD) if len(x_TD) < 1.5 * rows else rows
+    return [slice(start, start + rows) for start in range(0, len(x_TD), rows)]
+
+
 class _TokenLoss(torch.autograd.Function):
     """Gradients are worked out with the loss, while each chunk's logits are at hand."""
 
@@ -28,19 +40,15 @@ class _TokenLoss(torch.autograd.Function):
         cross_entropy: CrossEntropy,
     ) -> Tensor:
         vocabulary = len(table_VD)
-        if padding := -vocabulary % _ALIGNMENT:
-            table_VD = F.pad(table_VD, (0, 0, 0, padding))
-            bias_V = None if bias_V is None else F.pad(bias_V, (0, padding))
+        table_VD, bias_V = _aligned(table_VD, bias_V)
         x_grad, table_grad = torch.empty_like(x_TD), torch.zeros_like(table_VD, dtype=torch.float32)
         bias_grad = None if bias_V is None else torch.zeros_like(bias_V, dtype=torch.float32)
-        rows = max(_FEWEST_ROWS, _CHUNK_LOGITS[x_TD.device.type] // vocabulary) // 32 * 32
-        rows = len(x_TD) if len(x_TD) < 1.5 * rows else rows
         losses = []
-        for x, labels, grad in zip(x_TD.split(rows), labels_T.split(rows), x_grad.split(rows), strict=True):
-            logits = F.linear(x, table_VD, bias_V)
-            losses.append(cross_entropy(logits, labels, vocabulary, smoothing))
-            torch.mm(logits, table_VD, out=grad)
-            table_grad += logits.T @ x
+        for rows in _chunks(x_TD, vocabulary):
+            logits = F.linear(x_TD[rows], table_VD, bias_V)
+            losses.append(cross_entropy(logits, labels_T[rows], vocabulary, smoothing))
+            torch.mm(logits, table_VD, out=x_grad[rows])
+            table_grad += logits.T @ x_TD[rows]
             if bias_grad is not None:
                 bias_grad += logits.sum(0, dtype=torch.float32)
         ctx.grads = x_grad, table_grad[:vocabulary], None if bias_grad is None else bias_grad[:vocabulary]
@@ -62,3 +70,15 @@ def token_loss(
 ) -> Tensor:
     """The summed, smoothed cross-entropy of `x @ table.T + bias`."""
     return _TokenLoss.apply(x_TD, table_VD, bias_V, labels_T, smoothing, cross_entropy)
+
+
+@torch.no_grad()
+def each_tokens_loss(
+    x_TD: Tensor, table_VD: Tensor, bias_V: Tensor | None, labels_T: Tensor, cross_entropy: CrossEntropy
+) -> Tensor:
+    """Unsmoothed, and with no gradient."""
+    vocabulary, linear = len(table_VD), _aligned(table_VD, bias_V)
+    chunks = _chunks(x_TD, vocabulary)
+    return torch.cat(
+        [cross_entropy(F.linear(x_TD[rows], *linear), labels_T[rows], vocabulary, 0.0) for rows in chunks]
+    )

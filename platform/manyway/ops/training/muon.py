@@ -11,6 +11,8 @@ _ITERATIONS = 5
 
 def muon_update(grad: Tensor, momentum: Tensor, beta: float = 0.95, **_: Any) -> Tensor:
     """The Nesterov direction, nearly orthogonalised. It works in the gradient's own precision."""
+    if grad.ndim == 3:  # a stack of experts
+        return torch.stack([muon_update(*pair, beta) for pair in zip(grad, momentum, strict=True)])
     linear, cubic, quintic = _NEWTON_SCHULZ
     rows, columns = grad.shape
     x = grad.lerp(momentum.lerp_(grad, 1 - beta), beta)
