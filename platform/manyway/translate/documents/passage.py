@@ -1,0 +1,167 @@
+"""A stretch of text with a format's own inline tags, to a segment and back."""
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from manyway.translate.documents.limits import check_depth
+from manyway.translate.segment import Mark, Segment
+
+LETTER = re.compile(r"[^\W\d_]")
+_SPACE = " \t\n\r\f"
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class Kind(Enum):
+    OPEN = auto()
+    CLOSE = auto()
+    WORD = auto()
+    """Stands for a word: code, an image, a variable."""
+    POINT = auto()
+    """Takes no room: a comment, a bookmark. Points keep their order."""
+    BREAK = auto()
+    """Ends a sentence. The text of a passage that has breaks holds no line feed."""
+
+
+@dataclass(slots=True, eq=False)
+class Tag:
+    kind: Kind
+    raw: Any
+    """Whatever the format needs to write it again."""
+    key: Hashable = None
+    """A close pairs with the last open of the same key. One with no partner is treated as a point."""
+
+
+Piece = str | Tag
+
+
+class Passage:
+    """`pieces` is the source until `accept`, and the translation after it."""
+
+    __slots__ = ("_breaks", "_head", "_points", "_tags", "_tail", "changed", "pieces", "segment")
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.pieces = pieces
+        self.changed = False
+        self.segment: Segment | None = None
+        """None if there is nothing to translate."""
+        self._tags: dict[Mark, Tag] = {}
+        self._points: list[Tag] = []
+        self._breaks: list[Tag] = []
+        if not any(isinstance(piece, str) and LETTER.search(piece) for piece in pieces):
+            return
+        pieces = joined(pieces)
+        partners = _partners(pieces) if len(pieces) > 1 else {}
+        start, end = _core(pieces, partners)
+        self._head, core, self._tail = pieces[:start], pieces[start:end], pieces[end:]
+        if isinstance(first := core[0], str) and first[0] in _SPACE:
+            core[0] = rest = first.lstrip(_SPACE)
+            self._head.append(first[: -len(rest)])
+        if isinstance(last := core[-1], str) and last[-1] in _SPACE:
+            core[-1] = rest = last.rstrip(_SPACE)
+            self._tail.insert(0, last[len(rest) :])
+        self.segment = _compact(
+            [
+                piece if isinstance(piece, str) else self._mark(piece, place, partners.get(place))
+                for place, piece in enumerate(core, start)
+            ]
+        )
+
+    @property
+    def text(self) -> str:
+        """Without its tags."""
+        return "".join([piece for piece in self.pieces if isinstance(piece, str)])
+
+    def accept(self, translation: Segment) -> None:
+        items = [translation] if isinstance(translation, str) else translation
+        self.changed = _compact(items) != self.segment
+        if not self.changed:
+            return
+        pieces, points, breaks = self._head.copy(), iter(self._points), iter(self._breaks)
+        for item in items:
+            if not isinstance(item, str):
+                pieces.append(self._tags.get(item) or next(points))
+            elif self._breaks:
+                first, *lines = self._writable(item).split("\n")
+                pieces.append(first)
+                for line in lines:
+                    pieces += next(breaks, " "), line
+            else:
+                pieces.append(self._writable(item))
+        self.pieces = joined([*pieces, *breaks, *self._tail])
+
+    def _mark(self, tag: Tag, place: int, partner: int | None) -> str | Mark:
+        if tag.kind is Kind.BREAK:
+            self._breaks.append(tag)
+            return "\n"
+        if partner is not None:
+            mark = Mark("open", place) if place < partner else Mark("close", partner)
+        elif tag.kind is Kind.WORD:
+            mark = Mark("word", place)
+        else:
+            self._points.append(tag)
+            return Mark("point", place)
+        self._tags[mark] = tag
+        return mark
+
+    def _writable(self, text: str) -> str:
+        """Without control characters that the source did not have: most formats cannot hold them."""
+        if not _UNWRITABLE.search(text):
+            return text
+        source = self.text
+        return _UNWRITABLE.sub(lambda found: found[0] if found[0] in source else "", text)
+
+
+def joined(items: Sequence[Any]) -> list[Any]:
+    """With neighbouring strings made one, and empty ones left out."""
+    if len(items) == 1 and items[0]:
+        return [items[0]]
+    result, texts = [], []
+    for item in (*items, None):
+        if isinstance(item, str):
+            texts.append(item)
+            continue
+        if text := "".join(texts):
+            result.append(text)
+        result.append(item)
+        texts = []
+    return result[:-1]
+
+
+def _compact(items: Sequence[str | Mark]) -> Segment:
+    items = joined(items)
+    return items[0] if len(items) == 1 and isinstance(items[0], str) else tuple(items)
+
+
+def _partners(pieces: Sequence[Piece]) -> dict[int, int]:
+    """The place of each well-nested tag's other half."""
+    partners: dict[int, int] = {}
+    keys: list[Hashable] = []
+    places: list[int] = []
+    for place, piece in enumerate(pieces):
+        if isinstance(piece, str):
+            continue
+        if piece.kind is Kind.OPEN:
+            keys.append(piece.key)
+            places.append(place)
+            check_depth(len(keys))
+        elif piece.kind is Kind.CLOSE and piece.key in keys:
+            while keys.pop() != piece.key:
+                places.pop()
+            partners[place] = other = places.pop()
+            partners[other] = place
+    return partners
+
+
+def _core(pieces: Sequence[Piece], partners: dict[int, int]) -> tuple[int, int]:
+    """The range left once everything that can stay at an edge has been peeled off."""
+    solid = [
+        place
+        for place, piece in enumerate(pieces)
+        if (piece.strip(_SPACE) if isinstance(piece, str) else piece.kind is Kind.WORD)
+    ]
+    first, last = solid[0], solid[-1]
+    halves = [other for place, other in partners.items() if first <= place <= last]
+    return min([first, *halves]), max([last, *halves]) + 1
