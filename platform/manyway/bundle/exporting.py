@@ -35,6 +35,9 @@ def export_model(model: storage.Location, out: storage.Location, format: Format)
     """Write the new folder `out`, with a README.md that says how to tag and tokenise for it."""
     manifest = Manifest.read(model)
     require_new(out)
+    if manifest.architecture.experts or manifest.architecture.adapter_width:
+        parts = "mixture-of-experts layers" if manifest.architecture.experts else "language adapters"
+        raise UserError(f"{model} has {parts}, which the translation models of {format} lack")
     folder = storage.fetch(model)
     codec = Codec.load(folder, manifest.codec, manifest.languages)
     network = load_network(folder, manifest.architecture)

@@ -130,7 +130,7 @@ def _read_nllb(checkout: Checkout) -> tuple[bytes, dict[str, int]]:
 
 def _rebuild_model(tokenizer: dict[str, Any]) -> bytes:
     """transformers 5 saves only tokenizer.json. Its pieces are still in the order of their merges."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
     added = {token["content"] for token in tokenizer["added_tokens"]}
     ids = tokenizer["model"]["vocab"]

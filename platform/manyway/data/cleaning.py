@@ -25,7 +25,8 @@ def keep_out(corpora: Sequence[Rows], held_out: Sequence[Rows]) -> None:
     if held_out:
         hashes = np.concatenate([rows.folded[rows.kept] for rows in held_out])
         for rows in corpora:
-            rows.drop((_is_among(rows.folded, hashes) & rows.kept).any(axis=1), "leak")
+            leaks = _is_among(rows.folded, hashes) & rows.kept
+            rows.drop(np.asarray(leaks.any(axis=1)), "leak")
 
 
 def direction_grid(languages: Sequence[str], directions: Set[Direction]) -> Mask:

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from xxhash import xxh3_64_intdigest
 
 from manyway.data.corpus import text_schema
 from manyway.data.sources import Source
+from manyway.text.placeholders import MAY_HOLD, STAND_IN, mask_row
 
 Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
@@ -36,12 +37,12 @@ class Rows:
 
     @classmethod
     def read(cls, source: Source, file: Path) -> Self:
-        """Copy a corpus to `file`, trimmed and without blanks, and hash it."""
+        """Copy a corpus to `file`, as a model will see it and without blanks, and hash it."""
         tags = list(source.columns)
         parts, blanks = [np.zeros((2, 0, len(tags)), np.uint64)], 0
         with pa.ipc.new_file(file, text_schema(tags)) as writer:
             for batch in source.corpus.batches(list(source.columns.values())):
-                columns = [_trim(column) for column in batch.columns]
+                columns = [_trim(column) for column in _masked(batch, tags)]
                 blanks += sum(c.null_count for c in columns) - sum(c.null_count for c in batch.columns)
                 writer.write_batch(pa.record_batch(columns, names=tags))
                 parts.append(np.stack([_hash_column(column) for column in columns], axis=-1))
@@ -87,14 +88,30 @@ def hash_texts(texts: Iterable[str]) -> Hashes:
 
 
 def fold(text: str) -> str:
-    """`text` without its differences in case, punctuation, spacing and Unicode form."""
-    words = unicodedata.normalize("NFKC", text).casefold().translate(_punctuation_to_spaces()).split()
+    """`text` regardless of its case, punctuation, spacing, Unicode form and placeholders' numbers."""
+    unnumbered = STAND_IN.sub("\ufffc", text) if "{" in text else text
+    words = unicodedata.normalize("NFKC", unnumbered).casefold().translate(_punctuation_to_spaces()).split()
     return " ".join(words) or text
 
 
 @cache
 def _punctuation_to_spaces() -> str:
     return "".join(" " if unicodedata.category(chr(code))[0] == "P" else chr(code) for code in range(0x10000))
+
+
+def _masked(batch: pa.RecordBatch, languages: list[str]) -> list[pa.Array]:
+    """The columns with placeholders and markup hidden, as in translation. English sets the numbering."""
+    holds = (pc.match_substring_regex(column, MAY_HOLD.pattern).fill_null(False) for column in batch.columns)
+    which = reduce(pc.or_, holds)
+    if not which.true_count:
+        return batch.columns
+    order = sorted(range(len(languages)), key=lambda index: not languages[index].startswith("en"))
+    rows = zip(*(batch[index].filter(which).to_pylist() for index in order), strict=True)
+    masked = dict(zip(order, zip(*map(mask_row, rows), strict=True), strict=True))
+    return [
+        pc.replace_with_mask(column, which, pa.array(masked[index], column.type))
+        for index, column in enumerate(batch.columns)
+    ]
 
 
 def _trim(column: pa.Array) -> pa.Array:

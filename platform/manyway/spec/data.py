@@ -16,6 +16,8 @@ class DataSpec(Spec):
     """Default: all found."""
     directions: OneOrMany[str] = ("*:*",)
     """Patterns such as `en:*`. Default: every pair that has data."""
+    term_hints: float = Field(0.0, ge=0, le=0.9)
+    """The share of pairs that teach the model to take glossary terms inline. 0.2 is enough."""
 
 
 class VocabularySpec(Spec):

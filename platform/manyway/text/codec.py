@@ -18,6 +18,8 @@ class CodecSpec(Spec):
     family: Family = "manyway"
     tags: dict[str, str] = {}
     """An imported model's own piece for each language that has one."""
+    term_hints: float = 0
+    """The share of training sources that carried hints. With any, the model can take a glossary inline."""
 
 
 @dataclass(frozen=True, slots=True)

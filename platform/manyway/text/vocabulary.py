@@ -10,13 +10,14 @@ from typing import Self
 import sentencepiece
 
 from manyway.errors import UserError
+from manyway.text.terms import HINT_MARK
 
 FILE = "vocabulary.model"
 START, PAD, END, UNKNOWN = 0, 1, 2, 3  # fairseq's order, which exports rely on
 SPACE_MARK = "▁"
 
-_FIXED_PIECES = 4 + 256  # the ids above, and one piece for each byte
-_NEVER_PIECES = "\0▅" + SPACE_MARK  # SentencePiece's own marks
+_FIXED_PIECES = 4 + 256 + 1  # the ids above, one piece for each byte, and the mark before a hint
+_NEVER_PIECES = "\0▅" + SPACE_MARK + HINT_MARK  # SentencePiece's own marks, and ours
 _CHARACTER_SHARE = 0.6
 _MEGABYTE = 1 << 20
 
@@ -65,6 +66,7 @@ class Vocabulary:
             remove_extra_whitespaces=False,
             max_sentence_length=1 << 15,
             control_symbols=[tag_piece(language) for language in languages],
+            user_defined_symbols=[SPACE_MARK + HINT_MARK],
             bos_id=START,
             pad_id=PAD,
             eos_id=END,

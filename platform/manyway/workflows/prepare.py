@@ -75,6 +75,7 @@ def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec, parent: st
         "data.train": _digest([source.digest for source in sources.train]),
         "data.dev": _digest([source.digest for source in sources.dev]),
         "data.test": _digest([source.digest for source in sources.test]),
+        "data.term_hints": _digest(data.term_hints),
         "vocabulary.size": _digest(vocabulary.size),
         "model.parent": _digest(fixed and fixed.digest()),
     }
@@ -86,6 +87,9 @@ def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec, parent: st
         with storage.publish(location) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
             splits = _Splits.read(sources, Path(scratch), needs_all=bool(data.languages))
             codec = fixed.codec if fixed else _learn_codec(splits.train, vocabulary)
+            codec.spec = codec.spec.model_copy(
+                update={"term_hints": data.term_hints or codec.spec.term_hints}
+            )
             _write(folder, splits, codec, fixed.max_length if fixed else MAX_LENGTH, settings)
     return Prepared.open(location)
 
