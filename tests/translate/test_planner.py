@@ -6,7 +6,7 @@ import pytest
 import toy
 from manyway.errors import UserError
 from manyway.text.detect import Detector, LanguageDetector
-from manyway.translate.document import MAX_CHARACTERS
+from manyway.translate.passage import MAX_CHARACTERS
 
 TEXT = toy.corpus(10, seed=4)
 EN, DE, FR, CS = (TEXT[language] for language in toy.LANGUAGES)

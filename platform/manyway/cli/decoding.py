@@ -32,6 +32,16 @@ Threads = Annotated[int | None, Option(metavar="N", help="Default: every core th
 Shortlist = Annotated[
     bool | None, Option(help="Search only the target language's pieces. Default: the model's own choice.")
 ]
+GlossaryFile = Annotated[
+    str | None, Option("--glossary", metavar="FILE", help="Terms and their translations: TSV, CSV or TBX.")
+]
+GlossaryMode = Annotated[
+    str, Option(metavar="enforce|inline", help="inline only shows the terms to a model trained to use them.")
+]
+Placeholders = Annotated[
+    list[str] | None,
+    Option("--placeholder", metavar="REGEX", help="More that must come out unchanged. May be repeated."),
+]
 JsonLines = Annotated[
     bool, Option("--json", help="Write one JSON object a line, with language, score, route and warnings.")
 ]
@@ -44,9 +54,13 @@ def listed(values: list[str]) -> list[str]:
 
 def options_in(context: Context) -> dict[str, Any]:
     """The values of a command's flags that are fields of `Options`."""
+    from manyway.translate.glossary_files import read_glossary
     from manyway.translate.options import Options
 
-    return {name: value for name, value in context.params.items() if name in Options.model_fields}
+    given = {name: value for name, value in context.params.items() if name in Options.model_fields}
+    if path := given.get("glossary"):
+        given["glossary"] = read_glossary(path)
+    return {name: value for name, value in given.items() if value is not None}
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import regex
 
 Kind = Literal["word", "emoji", "open", "close", "break"]
-"""A `word` is read as part of the sentence. `open` and `close` are tags; a `break` is one that ends a line."""
+"""A `word` is part of the sentence. `open` and `close` are tags; a `break` is one that ends a line."""
 
 MAY_HOLD = re.compile("[%$#&@{}<>`\\\\\u203c-\u303d\u3297\u3299\ufe0f\ufffc\U0001f000-\U0001ffff]|://|www\\.")
 """A quick first look: a string in which this finds nothing holds no span."""
@@ -24,11 +24,15 @@ for _ in range(7):  # a bound on nesting keeps the search linear
     _BRACES = rf"\{{(?:[^{{}}]++|{_BRACES})*+\}}"
 _EMOJI = r"(?=\p{Emoji_Presentation}|[^\P{Extended_Pictographic}©®™]|[©®™]\uFE0F|[#*0-9]\uFE0F?\u20E3)\X"
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
-_IN_ADDRESS = r"[^\s<>\"`{}()\u2018-\u201F«»\u3000-\u303F\uFF00-\uFFEF\p{Extended_Pictographic}]"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"  # words in these may follow with no space
+_IN_ADDRESS = (
+    rf"[^\s<>\"`{{}}(){_UNSPACED}\u2018-\u201F«»\u3000-\u303F\uFF00-\uFFEF\p{{Extended_Pictographic}}]"
+)
 _WORDS = [
     r"<(?P<code>code|kbd|pre|samp|script|style|tt|var)\b[^<>]*+>[^<]*+</(?P=code)>",
     r"```[^`]++```|`[^`\n]++`",
-    rf"(?:\b[a-z][a-z0-9+]{{1,15}}://|\bwww\.|\bmailto:)(?:{_IN_ADDRESS}|\({_IN_ADDRESS}*+\)|\{{[^{{}}]*+\}})+"
+    rf"(?<![A-Za-z0-9])(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:)"
+    rf"(?:{_IN_ADDRESS}|(?<=[/=#_-])[{_UNSPACED}]++|\({_IN_ADDRESS}*+\)|\{{[^{{}}]*+\}})+"
     r"(?<![.,;:!?'\]*])",
     r"(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]++@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)++",
     rf"[$%#]?{_BRACES}",  # Python, ICU, Fluent, Ruby, shell and templates
@@ -41,12 +45,27 @@ _WORDS = [
 _ATTRIBUTE = r"""\s++[\w:.-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++)"""
 _TAG = rf"<(?P<end>/)?(?P<tag>[A-Za-z][\w:.-]*+|\d{{1,3}})(?:{_ATTRIBUTE})*+\s*+(?P<empty>/)?>"
 _SPAN = regex.compile(rf"(?P<emoji>{_EMOJI}(?: ?{_EMOJI})*)|{'|'.join(_WORDS)}|{_TAG}")
-_BLOCKS = {"br", "hr", "p", "div", "ul", "ol", "li", "table", "tr", "td", "th", *(f"h{n}" for n in range(1, 7))}
+_BLOCKS = {
+    "br",
+    "hr",
+    "p",
+    "div",
+    "ul",
+    "ol",
+    "li",
+    "table",
+    "tr",
+    "td",
+    "th",
+    *(f"h{n}" for n in range(1, 7)),
+}
 
 _ICU_CHOICE = regex.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,")
 _ICU_BODY = regex.compile(_BRACES)
 _FLUENT_CHOICE = regex.compile(r"\{[^{}\n]*->\s*?\n")
-_FLUENT_BODY = regex.compile(rf"\n\s*+\*?\[[^\]\n]++\] *+\K(?:[^{{}}\n]++|{_BRACES}|\n(?!\s*+(?:\*?\[|\}})))++")
+_FLUENT_BODY = regex.compile(
+    rf"\n\s*+\*?\[[^\]\n]++\] *+\K(?:[^{{}}\n]++|{_BRACES}|\n(?!\s*+(?:\*?\[|\}})))++"
+)
 
 
 class Span(NamedTuple):
@@ -61,7 +80,7 @@ def stand_in(number: int) -> str:
 
 
 def scan(text: str, claimed: Iterable[tuple[int, int]] = ()) -> list[Span]:
-    """The spans of `text`, in order. `claimed` are more words; where two overlap, the first and longest wins."""
+    """The spans of `text`, in order. `claimed` are more words. Spans that overlap become one."""
     found = [_span(match) for match in _SPAN.finditer(text)] if MAY_HOLD.search(text) else []
     if not (more := [Span(start, end, "word") for start, end in claimed if end > start]):
         return found
@@ -69,7 +88,7 @@ def scan(text: str, claimed: Iterable[tuple[int, int]] = ()) -> list[Span]:
     for span in sorted(more + found, key=lambda span: (span.start, -span.end)):
         if not spans or span.start >= spans[-1].end:
             spans.append(span)
-        elif span.end > spans[-1].end:  # neither may be cut, so they become one
+        elif span.end > spans[-1].end:
             spans[-1] = Span(spans[-1].start, span.end, "word")
     return spans
 
@@ -77,7 +96,9 @@ def scan(text: str, claimed: Iterable[tuple[int, int]] = ()) -> list[Span]:
 def _span(match: regex.Match[str]) -> Span:
     kind: Kind = "emoji" if match["emoji"] else "word"
     if tag := (match["tag"] or "").lower():
-        kind = "break" if tag in _BLOCKS else "close" if match["end"] else "word" if match["empty"] else "open"
+        kind = (
+            "break" if tag in _BLOCKS else "close" if match["end"] else "word" if match["empty"] else "open"
+        )
     return Span(*match.span(), kind, tag)
 
 
@@ -98,7 +119,7 @@ def paired(tags: Sequence[tuple[str, object]]) -> dict[int, int]:
 
 
 def branches(placeholder: str) -> tuple[list[tuple[int, int]], bool]:
-    """Where the messages inside an ICU or Fluent choice lie, and whether `#` in them stands for its number."""
+    """Where the messages of an ICU or Fluent choice lie, and whether `#` in them stands for its number."""
     if head := _ICU_CHOICE.match(placeholder):
         bodies = _ICU_BODY.finditer(placeholder, head.end(), len(placeholder) - 1)
         return [(body.start() + 1, body.end() - 1) for body in bodies], head[1] != "select"

@@ -1,53 +1,51 @@
 """Translated sentences, put back together as one result."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 
-from manyway.text.sentences import LAYOUT, gap_between
-from manyway.translate.backend import Hypothesis, Output
-from manyway.translate.document import Document, Sentence
-from manyway.translate.protect import restore
+from manyway.text.placeholders import POSITIONAL, scan
+from manyway.text.sentences import gap_between
+from manyway.translate import tags
+from manyway.translate.backend import Hypothesis
+from manyway.translate.inline import Inline, as_segment, put_together, text_of
+from manyway.translate.passage import Passage, Sentence
 from manyway.translate.result import Translation
-from manyway.translate.routes import Route
+from manyway.translate.segment import Mark
+from manyway.translate.task import Task
 
 MAX_WARNINGS = 20
 """On one result."""
+REORDERED = "the model changed the order of unnumbered placeholders, and it was changed back"
 
 
-@dataclass(slots=True)
-class Task:
-    """One sentence on its way to one target. `output` stays None where the sentence is kept."""
-
-    sentence: Sentence
-    source: str
-    target: str
-    route: Route
-    confidence: float | None = None
-    warnings: tuple[str, ...] = ()
-    prefix: str = ""
-    output: Output | None = None
-
-
-def assemble(document: Document, tasks: Sequence[Task], source: str | None, target: str) -> Translation:
-    done = [(task, task.output) for task in tasks if task.output]
+def assemble(passage: Passage, tasks: Sequence[Task], source: str | None, target: str) -> Translation:
+    done = {task.sentence: task for task in tasks if task.output}
+    outputs = [task.output for task in tasks if task.output]
     if not tasks:
-        return Translation("".join(document.parts), source, target)
-    main = _main_task([task for task, _ in done] or tasks)
-    ranks = max((len(output.hypotheses) for _, output in done), default=1)
-    best, *others = (_version(document, done, rank) for rank in range(ranks))
+        return Translation(text_of(passage.segment), source, target, marked=_marked(passage, passage.segment))
+    versions = [
+        (_render(passage, done, rank), fmean([_ranked(task, rank).score for task in done.values()] or [0.0]))
+        for rank in range(max([len(output.hypotheses) for output in outputs], default=1))
+    ]
+    main = _main_task(list(done.values()) or tasks)
     return Translation(
-        text=best.text,
+        text=text_of(versions[0][0]),
         source=main.source,
         target=target,
-        score=best.score,
+        score=versions[0][1],
         route=main.route.name,
         via=main.route.via,
         warnings=_warnings(tasks),
         confidence=main.confidence,
-        alternatives=tuple(others),
-        tokens=sum(output.tokens for _, output in done),
+        alternatives=tuple([Hypothesis(text_of(pieces), score) for pieces, score in versions[1:]]),
+        tokens=sum([output.tokens for output in outputs]),
+        marked=_marked(passage, versions[0][0]),
     )
+
+
+def _marked(passage: Passage, pieces: Sequence[str | Mark]) -> tuple[str | Mark, ...] | None:
+    return None if isinstance(passage.segment, str) else as_segment(pieces)
 
 
 def _main_task(tasks: Sequence[Task]) -> Task:
@@ -60,18 +58,83 @@ def _main_task(tasks: Sequence[Task]) -> Task:
     return max(tasks, key=lambda task: (shares[task.source], len(task.sentence.text)))
 
 
-def _version(document: Document, done: Sequence[tuple[Task, Output]], rank: int) -> Hypothesis:
+def _ranked(task: Task, rank: int) -> Hypothesis:
+    assert task.output
+    return task.output.hypotheses[min(rank, len(task.output.hypotheses) - 1)]
+
+
+def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Sequence[str | Mark]:
     """The whole text, from each sentence's hypothesis of that rank, or its last."""
-    parts, total = document.parts.copy(), 0.0
-    for task, output in done:
-        hypothesis = output.hypotheses[min(rank, len(output.hypotheses) - 1)]
-        place = task.sentence.place
-        parts[place] = restore(LAYOUT.sub(" ", hypothesis.text).strip(), task.sentence.spans, task.prefix)
-        total += hypothesis.score
-        for gap in place - 1, place + 1:
-            if 0 < gap < len(parts) - 1:
-                parts[gap] = gap_between(document.parts[gap], task.target)
-    return Hypothesis("".join(parts), total / len(done) if done else 0.0)
+    parts = passage.parts.copy()
+    placed = {place: [(at, i.width, i) for at, i in found] for place, found in passage.inlines.items()}
+    for sentence in passage.sentences:
+        if task := done.get(sentence):
+            place = sentence.place
+            parts[place] = _ranked(task, rank).text
+            if sentence.inlines:
+                parts[place], placed[place] = _place(task, parts[place], warn=rank == 0)
+            for gap in place - 1, place + 1:
+                if 0 < gap < len(parts) - 1:
+                    parts[gap] = gap_between(passage.parts[gap], task.target)
+    if not placed:
+        return parts
+
+    def content(inline: Inline) -> str | Mark:
+        if inline not in passage.choices:
+            return inline.content
+        choice = passage.choices[inline]
+        return "".join(
+            part if isinstance(part, str) else text_of(_render(part, done, rank)) for part in choice
+        )
+
+    pieces: list[str | Mark] = []
+    for place, part in enumerate(parts):
+        pieces += put_together(part, [(at, width, content(i)) for at, width, i in placed.get(place, ())])
+    return _keep_apart(
+        pieces, {i.content for found in placed.values() for *_, i in found if i.kind == "word"}, passage
+    )
+
+
+def _place(task: Task, text: str, warn: bool) -> tuple[str, list[tags.Placed]]:
+    found = {
+        tag: (_ranked(alone, 0).text, _ranked(without, 0).text)
+        for tag, (alone, without) in task.probes.items()
+        if alone.output and without.output
+    }
+    text, placed = tags.place(task.sentence, text, found)
+    # A program fills `%s` and `{}` in their order, so that must not change.
+    counted = [
+        i for i in task.sentence.inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)
+    ]
+    slots = [index for index, (*_, inline) in enumerate(placed) if inline in counted]
+    for index, inline in zip(slots, counted, strict=True):
+        at, width, there = placed[index]
+        placed[index] = at, width, inline
+        if warn and there.content != inline.content and REORDERED not in task.warnings:
+            task.warnings += (REORDERED,)
+    return text, placed
+
+
+def _keep_apart(pieces: list[str | Mark], words: set[str | Mark], passage: Passage) -> list[str | Mark]:
+    """Put a space where the model's text would run into a placeholder, as `2` into `%1`."""
+    pieces = [piece for piece in pieces if piece]
+    original = text_of(passage.segment)
+    for index, word in enumerate(pieces):
+        if not isinstance(word, str) or word not in words:
+            continue
+        before = text_of(pieces[max(index - 1, 0) : index])[-20:]
+        after = text_of(pieces[index + 1 : index + 3])[:20]
+        if word[0] in "{#" and before.endswith("'") and f"'{word}" not in original:
+            pieces[index - 1] = f"{str(pieces[index - 1])[:-1]}’"  # in ICU, an apostrophe would quote it
+        if _stands_alone("", word, "") and not _stands_alone(before, word, after):
+            left, right = not _stands_alone(before, word, ""), not _stands_alone("", word, after)
+            pieces[index] = " " * (left or not right) + word + " " * (right or not left)
+    return pieces
+
+
+def _stands_alone(before: str, word: str, after: str) -> bool:
+    bounds = len(before), len(before) + len(word)
+    return any(span[:2] == bounds for span in scan(before + word + after))
 
 
 def _warnings(tasks: Sequence[Task]) -> tuple[str, ...]:

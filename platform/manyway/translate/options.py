@@ -3,9 +3,12 @@
 from functools import cached_property
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, InstanceOf, model_validator
 
+from manyway.spec.base import OneOrMany
 from manyway.spec.decoding import SearchSpec
+from manyway.translate.glossary import Glossary
+from manyway.translate.patterns import MAX_PATTERNS, compile_pattern
 
 RoutePolicy = Literal["auto", "direct", "pivot"]
 
@@ -19,6 +22,13 @@ class Options(SearchSpec):
     """Find this many candidates, and rank them by their mean chrF against one another."""
     split: bool = True
     """Off: each line is one sentence."""
+    one_document: bool = False
+    """The texts of a call belong together, so each helps to detect the others' language."""
+    placeholders: OneOrMany[str] = Field((), max_length=MAX_PATTERNS)
+    """Regular expressions for more that must come out unchanged."""
+    glossary: InstanceOf[Glossary] | None = None
+    glossary_mode: Literal["enforce", "inline"] = "enforce"
+    """`inline` only shows the terms to a model that was trained to use them."""
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -28,6 +38,8 @@ class Options(SearchSpec):
             raise ValueError(f"n_best ({self.n_best}) cannot exceed mbr ({self.mbr})")
         if self.via and self.route == "direct":
             raise ValueError("via names a pivot, which route=direct rules out")
+        for pattern in self.placeholders:
+            compile_pattern(pattern)
         return self
 
     @cached_property
@@ -39,6 +51,6 @@ class Options(SearchSpec):
         return SearchSpec(**given | {"n_best": wanted, "beam": beam})
 
     @cached_property
-    def first_hop(self) -> SearchSpec:
-        """The search into a pivot language, which wants the one best translation."""
+    def plain(self) -> SearchSpec:
+        """The search for a first hop or a probe, which wants the one best translation."""
         return SearchSpec(beam=self.beam, length_penalty=self.length_penalty)

@@ -1,29 +1,31 @@
 """Texts to jobs, and their outputs to results, with no I/O: a local engine and remote pools share it."""
 
-from collections.abc import Generator, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from manyway.errors import UserError
 from manyway.text.detect import LanguageDetector
+from manyway.text.placeholders import scan
 from manyway.text.sentences import LAYOUT
-from manyway.translate.assemble import Task, assemble
-from manyway.translate.backend import Hypothesis, Job, Output
+from manyway.translate import capitals, tags
+from manyway.translate.assemble import assemble
 from manyway.translate.cache import DEFAULT_SIZE, Cache
-from manyway.translate.document import Document, Sentence, check_texts
+from manyway.translate.inline import Claims
 from manyway.translate.options import Options
-from manyway.translate.protect import restore
+from manyway.translate.passage import Passage, Reader, Sentence, check_segments, check_texts, weigh_languages
+from manyway.translate.patterns import Patterns
 from manyway.translate.result import Translation
-from manyway.translate.risk import by_consensus
+from manyway.translate.rounds import Steps, carry_out
 from manyway.translate.routes import KEPT, Router
+from manyway.translate.segment import Segment
+from manyway.translate.task import Task
+
+__all__ = ["Planner", "Steps"]
 
 SURE = 0.9
 """A sentence is left untranslated only if it is at least this likely to be in the target language."""
 UNSURE = 0.5
 """A detected language that is no likelier than this is reported."""
-
-_Result = TypeVar("_Result")
-Steps = Generator[list[Job], list[Output], _Result]
-"""Yields distinct jobs, never none, and is sent their outputs in the same order."""
 
 
 class Planner:
@@ -34,35 +36,33 @@ class Planner:
 
     def translate(
         self,
-        texts: Iterable[str],
+        texts: Iterable[Segment],
         targets: Sequence[str],
         source: str | None,
         options: Options,
         prefixes: Iterable[str] | None = None,
     ) -> Steps[list[list[Translation]]]:
         """For each target, one result for each text. Bad input is refused before any job is yielded."""
-        texts = check_texts(texts)
+        texts = list(check_segments(texts))
         starts = self._check_prefixes(prefixes, len(texts))
         targets, source, via = self.check(targets, source, options)
-        documents = [
-            Document.read(text, source or self.detector, self.router.max_bytes, options.split)
-            for text in texts
-        ]
+        reader = Reader(source or self.detector, self.router.max_bytes, options.split, _claims(options))
+        passages = [reader.read(text) for text in texts]
+        if not source:
+            groups = [passage.all_sentences() for passage in passages]
+            for group in [list(chain(*groups))] if options.one_document else groups:
+                weigh_languages(group)
         plans = [
             [
-                self._plan(document, source, target, options, via, prefix)
-                for document, prefix in zip(documents, starts, strict=True)
+                self._plan(passage, source, target, options, via, prefix)
+                for passage, prefix in zip(passages, starts, strict=True)
             ]
             for target in targets
         ]
-        yield from self._carry_out(
-            [task for plan in plans for tasks in plan for task in tasks if task.route is not KEPT], options
-        )
+        work = [task for plan in plans for tasks in plan for task in tasks if task.route is not KEPT]
+        yield from carry_out(work, options, self._cache, self.router.max_bytes)
         return [
-            [
-                assemble(document, tasks, source, target)
-                for document, tasks in zip(documents, plan, strict=True)
-            ]
+            [assemble(passage, tasks, source, target) for passage, tasks in zip(passages, plan, strict=True)]
             for target, plan in zip(targets, plans, strict=True)
         ]
 
@@ -82,6 +82,10 @@ class Planner:
                 raise UserError(f"the model cannot translate into {target}")
             if not any(router.find(origin, target, options.route, via) for origin in origins):
                 router.route(origins[0], target, options.route, via)
+            if options.glossary_mode == "inline" and not router.takes_hints(target):
+                raise UserError("glossary mode inline needs a model that was trained with data.term_hints")
+        if options.glossary:
+            options.glossary.check(source, targets)
         return targets, source, via
 
     def _check_prefixes(self, prefixes: Iterable[str] | None, count: int) -> list[str]:
@@ -91,13 +95,14 @@ class Planner:
         if len(checked) != count:
             raise UserError(f"{count} texts need as many prefixes, not {len(checked)}")
         for number, prefix in enumerate(checked, 1):
-            if LAYOUT.search(prefix) or len(prefix.encode()) > self.router.max_bytes:
-                raise UserError(f"prefix {number} must be one line of at most {self.router.max_bytes} bytes")
+            if LAYOUT.search(prefix) or len(prefix.encode()) > self.router.max_bytes or scan(prefix):
+                limit = f"at most {self.router.max_bytes} bytes"
+                raise UserError(f"prefix {number} must be one line of {limit}, with no placeholder or emoji")
         return [prefix.lstrip() for prefix in checked]
 
     def _plan(
         self,
-        document: Document,
+        passage: Passage,
         source: str | None,
         target: str,
         options: Options,
@@ -105,7 +110,7 @@ class Planner:
         prefix: str,
     ) -> list[Task]:
         tasks = []
-        for sentence in document.sentences:
+        for sentence in passage.all_sentences():
             if source:
                 task = Task(sentence, source, target, self.router.route(source, target, options.route, via))
             else:
@@ -114,6 +119,7 @@ class Planner:
                 task.warnings += (f"already in {target}, so kept as it is",)
             else:
                 task.prefix, prefix = prefix, ""
+                self._prepare(task, options)
             tasks.append(task)
         return tasks
 
@@ -129,59 +135,30 @@ class Planner:
                 return Task(sentence, language, target, route, chance, doubt)
         raise UserError(f"give the source language: none that can be detected leads to {target}")
 
-    def _carry_out(self, tasks: Sequence[Task], options: Options) -> Steps[None]:
-        """Fill in each task's output: all first hops in one round, and all second hops in another."""
-        outputs = yield from self._run(
-            [
-                Job(task.sentence.text, task.source, task.route.via, options.first_hop)
-                if task.route.via
-                else Job(task.sentence.text, task.source, task.target, options.search, task.prefix)
-                for task in tasks
-            ]
-        )
-        onward = []
-        for task, output in zip(tasks, outputs, strict=True):
-            if not task.route.via:
-                _finish(task, output, options)
-            elif halfway := self._halfway(task, output):
-                onward.append(
-                    (task, output, Job(halfway, task.route.via, task.target, options.search, task.prefix))
-                )
-        outputs = yield from self._run([job for _, _, job in onward])
-        for (task, first, _), second in zip(onward, outputs, strict=True):
-            so_far = first.hypotheses[0].score
-            hypotheses = tuple(Hypothesis(h.text, so_far + h.score) for h in second.hypotheses)
-            warnings = tuple(dict.fromkeys(first.warnings + second.warnings))
-            _finish(task, Output(hypotheses, second.tokens, warnings), options)
-
-    def _halfway(self, task: Task, output: Output) -> str:
-        """A first hop's text, fit for the second. Empty if there is none."""
-        text = restore(output.hypotheses[0].text, ()).strip()
-        fitted = text.encode()[: self.router.max_bytes].decode(errors="ignore")
-        if not text:
-            task.warnings += (_NO_TEXT,)
-        elif fitted != text:
-            task.warnings += (f"the translation into {task.route.via} was too long to pass on whole",)
-        return fitted
-
-    def _run(self, jobs: list[Job]) -> Steps[list[Output]]:
-        known = self._cache.find(jobs)
-        if wanted := list(dict.fromkeys([job for job in jobs if job not in known] if known else jobs)):
-            fresh = dict(zip(wanted, (yield wanted), strict=True))
-            self._cache.add(fresh)
-            known |= fresh
-        return [known[job] for job in jobs]
+    def _prepare(self, task: Task, options: Options) -> None:
+        """Settle what the model reads, the terms that it must or should write, and the probes for tags."""
+        task.text = task.sentence.text
+        if not task.prefix and capitals.is_shouted(task.text):
+            quiet = capitals.quieten(task.text, task.source)
+            if len(quiet.encode()) <= self.router.max_bytes:
+                task.text, task.shouted = quiet, True
+        if options.glossary:
+            terms = tuple(options.glossary.terms(task.source, task.target).find(task.text, task.shouted))
+            if options.glossary_mode == "inline":
+                task.hints = tuple(dict.fromkeys(term.translation for term in terms))
+            else:
+                task.terms = terms
+        for tag, *texts in tags.probes(task.sentence, task.text) if task.sentence.inlines else ():
+            alone, without = (
+                Task(Sentence(0, text), task.source, task.target, task.route, text=text) for text in texts
+            )
+            task.probes[tag] = alone, without
 
 
-_NO_TEXT = "the model gave no text, so the source was kept"
-
-
-def _finish(task: Task, output: Output, options: Options) -> None:
-    task.warnings += output.warnings
-    usable = [h for h in output.hypotheses if restore(h.text, (), task.prefix).strip()]
-    if options.mbr and usable:
-        usable = by_consensus(usable)[: options.n_best]
-    if usable:
-        task.output = Output(tuple(usable), output.tokens)
-    else:
-        task.warnings += (_NO_TEXT,)
+def _claims(options: Options) -> Claims | None:
+    """What the caller protects: matches of their patterns, and terms that are not to be translated."""
+    kept = options.glossary.kept if options.glossary else None
+    if not options.placeholders and not kept:
+        return None
+    patterns = Patterns(options.placeholders)
+    return lambda text: patterns(text) + [term[:2] for term in (kept.find(text) if kept else ())]

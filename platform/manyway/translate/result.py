@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from manyway.translate.backend import Hypothesis
+from manyway.translate.segment import Mark, Segment
 
 RouteName = Literal["direct", "zero-shot", "pivot", "kept"]
 
@@ -27,9 +28,15 @@ class Translation:
     """The rest of an n-best list."""
     tokens: int = 0
     """Ids in the translated sentences."""
+    marked: tuple[str | Mark, ...] | None = None
+
+    @property
+    def segment(self) -> Segment:
+        """The translation in the form that the text came in: with its marks, if that was a tuple."""
+        return self.text if self.marked is None else self.marked
 
     def as_json(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in self.__slots__}
+        fields = {name: getattr(self, name) for name in self.__slots__ if name != "marked"}
         return fields | {
             "warnings": list(self.warnings),
             "alternatives": [asdict(other) for other in self.alternatives],

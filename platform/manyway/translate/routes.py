@@ -9,6 +9,7 @@ from typing import Protocol, Self
 from manyway import languages as tags
 from manyway.errors import UserError
 from manyway.spec.architecture import Architecture
+from manyway.text.codec import CodecSpec
 from manyway.translate.options import RoutePolicy
 from manyway.translate.result import RouteName
 
@@ -22,6 +23,9 @@ class Model(Protocol):
 
     @property
     def architecture(self) -> Architecture: ...
+
+    @property
+    def codec(self) -> CodecSpec: ...
 
     @property
     def languages(self) -> Sequence[str]: ...
@@ -71,6 +75,11 @@ class Router:
         """A sentence of this many bytes fits every model, even at one id a byte."""
         models = (self._model_for(*direction) for direction in self._trained)
         return min([MAX_SENTENCE_BYTES, *(m.architecture.max_length - FRAME_IDS for m in models if m)])
+
+    def takes_hints(self, target: str) -> bool:
+        """Whether every model that writes `target` was trained to use terms shown beside the source."""
+        models = (self._model_for(source, target) for source in self.sources if self._hop(source, target))
+        return all(model.codec.term_hints for model in models if model)
 
     def route(self, source: str, target: str, policy: RoutePolicy = "auto", via: str | None = None) -> Route:
         """Like `find`, but refuses a direction that has no route."""

@@ -11,6 +11,7 @@ from typing import BinaryIO, TypeVar
 from fsspec.implementations.local import LocalFileSystem
 
 from manyway import storage
+from manyway.errors import UserError
 from manyway.translate.result import Translation
 
 BATCH_LINES = 2000
@@ -94,6 +95,8 @@ def render(results: Iterable[Translation], as_json: bool) -> bytes:
 @contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
     """A file that appears whole or not at all, compressed if its name says so; or a device or pipe."""
+    if path.endswith("/"):
+        raise UserError(f"{path} names a folder; give the output's file name")
     if not storage.is_remote(path):
         local = Path(storage.absolute(path))
         if local.exists() and not local.is_file():

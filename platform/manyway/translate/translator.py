@@ -1,16 +1,20 @@
 """The blocking interface: a planner, driven against one backend."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from os import PathLike
 from typing import Any, overload
 
 from manyway.errors import UserError
 from manyway.translate.backend import Backend, Job
-from manyway.translate.document import check_texts
+from manyway.translate.glossary import Glossary
+from manyway.translate.glossary_files import read_glossary
 from manyway.translate.options import Options
+from manyway.translate.passage import check_segments, check_texts
 from manyway.translate.planner import Planner
 from manyway.translate.result import Translation
+from manyway.translate.segment import Segment
 
 
 class Translator:
@@ -24,13 +28,13 @@ class Translator:
 
     @overload
     def translate(
-        self, texts: Iterable[str], to: str, source: str | None = None, beam: int = 4, **options: Any
+        self, texts: Iterable[Segment], to: str, source: str | None = None, beam: int = 4, **options: Any
     ) -> list[Translation]: ...
 
     @overload
     def translate(
         self,
-        texts: Iterable[str],
+        texts: Iterable[Segment],
         to: Sequence[str],
         source: str | None = None,
         beam: int = 4,
@@ -39,7 +43,7 @@ class Translator:
 
     def translate(
         self,
-        texts: Iterable[str],
+        texts: Iterable[Segment],
         to: str | Sequence[str],
         source: str | None = None,
         beam: int = 4,
@@ -50,9 +54,14 @@ class Translator:
         """One result for each text, in order; with a list of targets, such a list for each, under its name.
 
         `source` is detected for each sentence unless it is given. `prefix` is how a translation must start:
-        one string for all, or one for each text. `options` are the fields of `Options`.
+        one string for all, or one for each text. `options` are the fields of `Options`; `glossary` may
+        also be a file, or a dict of terms and their translations.
         """
-        texts = check_texts(texts)
+        texts = list(check_segments(texts))
+        if isinstance(glossary := options.get("glossary"), str | PathLike):
+            options["glossary"] = read_glossary(glossary)
+        elif isinstance(glossary, Mapping):
+            options["glossary"] = Glossary.of(glossary.items())
         targets: list[Any] = list(to) if isinstance(to, list | tuple) else [to]
         prefixes = [prefix] * len(texts) if isinstance(prefix, str) else prefix
         steps = self.planner.translate(texts, targets, source, _options(beam=beam, **options), prefixes)
@@ -110,10 +119,10 @@ class Translator:
 def _options(**given: Any) -> Options:
     try:
         return _parse_options(**given)
-    except TypeError:  # a value that cannot be hashed, which no option takes
+    except TypeError:  # a value that cannot be hashed, such as a list
         return Options.parse(given)
 
 
-@lru_cache(maxsize=256, typed=True)
+@lru_cache(maxsize=32, typed=True)
 def _parse_options(**given: Any) -> Options:
     return Options.parse(given)

@@ -81,7 +81,7 @@ class Chunks:
         if not fs.exists(inner):
             raise UserError(f"a worker cannot see {self.folder}; write to storage that every machine shares")
         texts = json.loads(fs.cat_file(inner))
-        results = translator.translate(texts, spec.target, spec.source, **spec.options.model_dump())
+        results = translator.translate(texts, spec.target, spec.source, **dict(spec.options))
         with open_output(self._path(name, "out")) as file:
             file.write(render(results, spec.as_json))
         return sum(bool(result.warnings) for result in results)

@@ -22,6 +22,9 @@ def command(
         str | None, Option("-o", "--out", metavar="DIR", help="Write scores, translations and references.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+    glossary: flags.GlossaryFile = None,
+    glossary_mode: flags.GlossaryMode = "enforce",
+    placeholders: flags.Placeholders = None,
     beam: flags.Beam = 4,
     length_penalty: flags.LengthPenalty = 1.0,
     mbr: flags.Mbr = None,

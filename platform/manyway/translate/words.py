@@ -1,0 +1,43 @@
+"""Words, as far as terms and tags need them: where scripts have no spaces, each character is one."""
+
+import regex
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_TOKEN = regex.compile(rf"\{{\d+\}}|[{_UNSPACED}]\p{{M}}*|[^\W{_UNSPACED}]+|\S")
+UNSPACED = regex.compile(rf"[{_UNSPACED}\u3000-\u303F\uFF00-\uFF65]")
+
+
+def tokens(text: str) -> list[tuple[int, int]]:
+    """Where each word, stand-in or sign starts and ends."""
+    return [token.span() for token in _TOKEN.finditer(text)]
+
+
+def words(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def word_gap(text: str, share: float) -> int:
+    """The start of `text`, or the end of a word, that is nearest to `share` of the way through its words."""
+    spans = tokens(text)
+    ends = [0] + [
+        end
+        for (start, end), following in zip(spans, [*spans[1:], (len(text) + 1, 0)], strict=False)
+        if _is_word(text[start:end]) and not _runs_on(text, end, following)
+    ]
+    return ends[round(share * (len(ends) - 1))]
+
+
+def share_before(text: str, offset: int) -> float:
+    """The share of the words of `text` that end by `offset`."""
+    ends = [end for start, end in tokens(text) if _is_word(text[start:end])]
+    return sum(end <= offset for end in ends) / max(len(ends), 1)
+
+
+def _is_word(token: str) -> bool:
+    return token[0].isalnum() or len(token) > 1
+
+
+def _runs_on(text: str, end: int, following: tuple[int, int]) -> bool:
+    """Whether a sign joins this word to another, as in `it's` or `7.45`."""
+    after = text[following[1] : following[1] + 1]
+    return following[0] == end and after.isalnum() and not UNSPACED.search(text[end - 1 : end + 1])
