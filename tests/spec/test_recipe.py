@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,8 @@ def test_every_shipped_recipe_parses():
     assert files
     for file in files:
         assert Recipe.from_arguments([str(file)]).run_dir.endswith(file.stem)
+
+
+def test_the_manuals_tables_are_those_of_the_specs():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "docs/write_recipes.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run python docs/write_recipes.py"

@@ -122,7 +122,7 @@ def choose(recipe: Recipe, hardware: Hardware, corpus: CorpusFacts, parent: Arch
         dropout=_dropout(shape, tokens, corpus_tokens) if model.dropout is None else model.dropout,
         attention_dropout=sites if model.attention_dropout is None else model.attention_dropout,
         ffn_dropout=sites if model.ffn_dropout is None else model.ffn_dropout,
-        batch_tokens=train.batch_tokens or _batch_tokens(tokens),
+        batch_tokens=train.batch_tokens or _batch_tokens(tokens, shape),
         learning_rate=train.learning_rate or round(rate, 6),
         select_by=train.select_by or ("chrf" if cost.parameters(shape) <= _CHRF_PARAMETERS else "loss"),
     )
@@ -180,6 +180,9 @@ def _dropout(shape: Architecture, tokens: float, corpus_tokens: int) -> float:
     return 0.0 if exposure < 6 else 0.1 if exposure < 40 else 0.2 if exposure < 120 else 0.3
 
 
-def _batch_tokens(tokens: float) -> int:
-    """About half as many tokens in a step as there are steps in the run, in multiples of 1,024."""
-    return 1024 * min(max(round(math.sqrt(tokens / 2) / 1024), 1), 1024)
+def _batch_tokens(tokens: float, shape: Architecture) -> int:
+    """About half as many tokens in a step as there are steps in the run, in multiples of 1,024.
+
+    Muon costs as much as five tokens for each unit of width, so a step has at least eight.
+    """
+    return 1024 * min(max(round(max(math.sqrt(tokens / 2), 8 * shape.width) / 1024), 1), 1024)
