@@ -16,7 +16,7 @@ from manyway.bundle.weights import load_network, save_weights
 from manyway.engine.cpu import FusedScorer
 from manyway.engine.shortlist import Shortlist
 from manyway.model.transformer import Transformer
-from manyway.ops.decoding import layers
+from manyway.ops.decoding import products
 from manyway.ops.decoding.packing import Arena, Matrix
 from manyway.ops.decoding.rows import PANEL
 from manyway.ops.decoding.team import GRAIN, Call, Tape, Team
@@ -97,7 +97,7 @@ def matmul_rate(threads: int) -> float:
     )
     team, tape = (
         Team(threads),
-        Tape([Call(layers.product, (out, x, ones, *weights, 0, out, 0), GRAIN)] * repeats),
+        Tape([Call(products.product, (out, x, ones, *weights, 0, out, 0), GRAIN)] * repeats),
     )
     a, b = (torch.randint(-127, 128, (count, size), dtype=torch.int8) for count in (rows, size))
     times = []

@@ -32,7 +32,7 @@ def open_on_gpu(model: str, precision: str, rehearse: bool) -> Engine:
     on_cpu = patch.object(
         engine_module,
         "_make_ready",
-        lambda network, order, _: TensorNetwork(network, order, torch.device("cpu"), dtype),
+        lambda network, order, *_: TensorNetwork(network, order, torch.device("cpu"), dtype),
     )
     settings = {"device": "cpu"} if rehearse else {"device": "cuda", "precision": precision}
     with on_cpu if rehearse else nullcontext():

@@ -29,14 +29,16 @@ def search(next_log_probs, beam, end, most, least=0, prefix=(), banned=()):
     return finished
 
 
-def next_log_probs(network, source, frame):
+def next_log_probs(network, source, frame, adapters=(0, 0)):
     """The network's log-probabilities after some pieces, by the arithmetic that trains it."""
     heads, layout = network.shape.heads, Layout.of([len(source)])
-    encoded = network.encode(Packed(heads, layout), torch.tensor(source))
+    context = Packed(heads, layout, languages=torch.full([len(source)], adapters[0]))
+    encoded = network.encode(context, torch.tensor(source))
 
     def after(pieces):
         ids = torch.tensor([*frame, *pieces])
-        x = network.decode(Packed(heads, Layout.of([len(ids)]), layout), ids, encoded)[-1]
+        context = Packed(heads, Layout.of([len(ids)]), layout, languages=torch.full_like(ids, adapters[1]))
+        x = network.decode(context, ids, encoded)[-1]
         bias = 0 if network.output_bias is None else network.output_bias
         return (network.embedding @ x + bias).log_softmax(0).tolist()
 
@@ -49,8 +51,10 @@ def network(vocabulary_size, seed=0, **shape):
     torch.manual_seed(seed)
     made = Transformer(Architecture(vocabulary_size=vocabulary_size, **small | shape)).requires_grad_(False)
     for name, weight in made.named_parameters():
-        if weight.ndim == 1:
+        if weight.ndim == 1 or "bias" in name or "adapters.out" in name:
             weight += 0.2 * torch.randn_like(weight)
-        elif name != "embedding":
-            weight *= 3
+        elif name == "embedding":
+            weight.normal_(std=weight.shape[1] ** -0.5)
+        else:
+            weight *= 10 if "router" in name else 3
     return made

@@ -17,5 +17,7 @@ def either_path(request, monkeypatch):
     if request.param == "tensors":
         cpu = torch.device("cpu")
         monkeypatch.setattr(
-            engine, "_make_ready", lambda network, order, _: TensorNetwork(network, order, cpu, torch.float32)
+            engine,
+            "_make_ready",
+            lambda network, order, *_: TensorNetwork(network, order, cpu, torch.float32),
         )

@@ -10,7 +10,8 @@ import naive
 from manyway.engine.gpu import TensorNetwork, TensorScorer
 from manyway.ops.decoding.rows import Rows
 from manyway.search import pickers, rules
-from manyway.search.lane import Lane, Request
+from manyway.search.lane import Lane
+from manyway.search.request import Request
 
 SIZE = 128
 
@@ -20,7 +21,7 @@ def model(device="cpu", dtype=torch.float32):
 
 
 def search(capture=None, dtype=torch.float32):
-    scorer = partial(TensorScorer, model(dtype=dtype), sample=False, capture=capture)
+    scorer = partial(TensorScorer, model(dtype=dtype), head="best", capture=capture)
     lane = Lane(
         Rows.allocate(32, 128, np.zeros(SIZE, np.uint8)), 999, scorer, [rules.well_formed], pickers.Best()
     )
@@ -50,12 +51,10 @@ def test_a_captured_step_that_differs_is_refused():
         search(capture=lambda step: lambda: None)
 
 
-@pytest.mark.parametrize("sample", [False, True])
-def test_a_step_never_reads_a_value_on_the_host(sample):
+@pytest.mark.parametrize("head", ["best", "draw", "probe"])
+def test_a_step_never_reads_a_value_on_the_host(head):
     """Tensors on the meta device have no values, so `item`, `nonzero` or a copy to the host would raise."""
-    scorer = model("meta", torch.bfloat16).scorer(
-        Rows.allocate(32, 128, np.zeros(SIZE, np.uint8)), 99, sample
-    )
+    scorer = model("meta", torch.bfloat16).scorer(Rows.allocate(32, 128, np.zeros(SIZE, np.uint8)), 99, head)
     scorer._compute(8, 32)
     with pytest.raises((RuntimeError, NotImplementedError), match="meta"):
         scorer.step(1)

@@ -63,6 +63,8 @@ def test_the_engine_equals_a_naive_search(codec, either_path, shape):
         codec = TaggedTarget(codec.spec, codec.vocabulary, codec.languages)
     network = naive.network(len(codec) + 3, **shape)
     network.embedding[codec.end] *= 4 if shape else 1  # so that hypotheses end early, not at the cap
+    if network.output_bias is not None:
+        network.output_bias[codec.end] = 4
     jobs = [job(text, beam=beam, n_best=beam, max_length=6) for text in CORPUS["en"][:4] for beam in (1, 4)]
     jobs.append(job(prefix="Pfei kä", n_best=4, min_length=2, max_length=4, length_penalty=0.5))
     breaks = [id_ for id_ in range(len(codec)) if len(f"a{codec.target_text([id_])}b".splitlines()) > 1]
@@ -134,7 +136,27 @@ def test_the_portable_path_gives_the_same_results(tmp_path):
     command = [sys.executable, "-c", DIGEST + "print(TILE_ROWS, ascii(digest))"]
     there = subprocess.check_output(command, env=os.environ | without_avx512 | places, text=True)
     assert there == f"4 {here['digest']!a}\n"
-    assert any(tmp_path.rglob("layers.product*.nbc"))
+    assert any(tmp_path.rglob("products.product*.nbc"))
+
+
+@pytest.mark.parametrize(
+    "shape", [{"experts": 5}, {"experts": 3, "experts_per_token": 1, "width": 40}, {"adapter_width": 8}]
+)
+def test_experts_and_adapters_decode_as_they_train(codec, either_path, shape):
+    languages = toy.LANGUAGES[::-1] if "adapter_width" in shape else ()
+    network = naive.network(len(codec), adapter_languages=languages, **shape)
+    directions = [("en", "de"), ("fr", "de"), ("en", "cs")]  # the first two share the encoder's tokens
+    jobs = [Job(text, *direction, SearchSpec()) for text in CORPUS["en"][:4] for direction in directions]
+    pieces, expected = [*codec.target_ids(CORPUS["de"][0]), codec.end], []
+    for one in jobs:
+        adapters = [toy.LANGUAGES[::-1].index(language) for language in (one.source, one.target)]
+        model = naive.next_log_probs(
+            network, codec.source_ids(one.text, one.source, one.target), [codec.end], adapters
+        )
+        expected.append(sum(model(pieces[:index])[token] for index, token in enumerate(pieces)) / len(pieces))
+    for precision, drift in (("fp32", 1e-4), ("int8", 0.4)):
+        scores = engine_of(network, codec, precision).score(jobs, CORPUS["de"][:1] * len(jobs))
+        assert scores == pytest.approx(expected, abs=drift)
 
 
 def test_a_score_is_what_the_search_gave(tmp_path, either_path):

@@ -9,7 +9,8 @@ import naive
 from manyway.ops.decoding import rows as field
 from manyway.ops.decoding.rows import PANEL, Rows
 from manyway.search import pickers, rules
-from manyway.search.lane import Lane, Request
+from manyway.search.lane import Lane
+from manyway.search.request import Request
 
 END, BANNED, SIZE = 0, 1, 7
 KINDS = np.array([rules.END, rules.BANNED] + [0] * (SIZE - 2) + [rules.BANNED] * (PANEL - SIZE), np.uint8)
@@ -27,7 +28,7 @@ class TableScorer:
     def __init__(self, rows, cells):
         self.rows, self.cache, self.encoded = rows, np.full(cells, 77), []
 
-    def encode(self, tokens, lengths, cells):
+    def encode(self, tokens, lengths, adapters, cells):
         self.cache[cells] = tokens
         self.encoded += lengths.tolist()
 

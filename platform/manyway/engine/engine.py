@@ -4,11 +4,14 @@ import weakref
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from safetensors import safe_open
+from torch import Tensor
 
 from manyway import storage
 from manyway.bundle.manifest import Manifest
@@ -17,12 +20,15 @@ from manyway.engine.cpu import FusedNetwork
 from manyway.engine.gpu import TensorNetwork
 from manyway.engine.scheduler import Scheduler, Ticket
 from manyway.engine.shortlist import Shortlist
+from manyway.engine.trace import Read
 from manyway.engine.wording import Wording
 from manyway.errors import UserError
 from manyway.model.transformer import Transformer
-from manyway.ops.decoding.rows import MAX_BEAM, Rows
+from manyway.ops.decoding.rows import MAX_BEAM, Head, Rows
 from manyway.search import pickers, rules
-from manyway.search.lane import Finished, Lane, Request, Scorer
+from manyway.search.lane import Finished, Lane, Scorer
+from manyway.search.request import Request
+from manyway.search.terms import Banks
 from manyway.spec.decoding import EngineSpec
 from manyway.text.codec import Codec
 from manyway.translate.backend import Job, Output
@@ -37,7 +43,7 @@ class Network(Protocol):
     capacity: int
     """The most rows in a step."""
 
-    def scorer(self, rows: Rows, cells: int, sample: bool) -> Scorer: ...
+    def scorer(self, rows: Rows, cells: int, head: Head) -> Scorer: ...
 
     def close(self) -> None: ...
 
@@ -46,7 +52,12 @@ class Engine:
     """Thread-safe. It keeps its own copy of the weights; `spec` holds the settings that it came to."""
 
     def __init__(
-        self, network: Transformer, codec: Codec, spec: EngineSpec, shortlist: Shortlist | None = None
+        self,
+        network: Transformer,
+        codec: Codec,
+        spec: EngineSpec,
+        shortlist: Shortlist | None = None,
+        read: Read = Tensor.detach,
     ) -> None:
         if spec.shortlist and not shortlist:
             raise UserError("this model has no shortlist; training makes one")
@@ -54,8 +65,8 @@ class Engine:
         self.codec = codec
         self.spec = _complete(spec).model_copy(update={"shortlist": bool(shortlist)})
         self._wording = Wording(codec, network.shape, shortlist)
-        ready = _make_ready(network, self._wording.order, self.spec)
-        build_lane = partial(_build_lane, ready, self._wording.kinds, network.shape.max_length)
+        ready = _make_ready(network, self._wording.order, self.spec, read)
+        build_lane = partial(_build_lane, ready, self._wording, network.shape.max_length)
         self._scheduler = Scheduler(build_lane, ready.close)
         self._close = weakref.finalize(self, self._scheduler.close)
 
@@ -69,7 +80,8 @@ class Engine:
             spec = EngineSpec(**chosen | spec.model_dump(exclude_none=True))
         shortlist = Shortlist.load(folder, shape.vocabulary_size) if spec.shortlist else None
         codec = Codec.load(folder, manifest.codec, manifest.languages)
-        return cls(load_network(folder, shape), codec, spec, shortlist)
+        network = load_network(folder, shape)
+        return cls(network, codec, spec, shortlist, _reading_afresh(folder, network))
 
     @property
     def queued_tokens(self) -> int:
@@ -116,7 +128,7 @@ class Engine:
             failed.set_exception(error)
             return failed
         answer = partial(self._answer, job, request, translation is not None)
-        return Ticket(request, bool(request.sampling), answer)
+        return Ticket(request, "draw" if request.sampling else "probe" if request.terms else "best", answer)
 
     def _answer(self, job: Job, request: Request, given: bool, finished: list[Finished]) -> Output | float:
         return (
@@ -145,15 +157,27 @@ def _complete(spec: EngineSpec) -> EngineSpec:
     return spec.model_copy(update={"device": "cuda", "precision": spec.precision or half})
 
 
-def _make_ready(network: Transformer, order: NDArray[np.int32], spec: EngineSpec) -> Network:
+def _reading_afresh(folder: Path, network: Transformer) -> Read:
+    """Each weight from a mapping of its own, so that its pages leave memory as soon as it is packed."""
+    files = {name: file for file in folder.glob("weights-*") for name in safe_open(file, "pt").offset_keys()}
+    names = {id(weight): name for name, weight in network.named_parameters()}
+    return lambda weight: safe_open(files[names[id(weight)]], "pt").get_tensor(names[id(weight)])
+
+
+def _make_ready(network: Transformer, order: NDArray[np.int32], spec: EngineSpec, read: Read) -> Network:
     assert spec.precision
     if spec.device == "cpu":
-        return FusedNetwork(network, order, spec.precision, spec.threads or torch.get_num_threads())
+        return FusedNetwork(network, order, spec.precision, spec.threads or torch.get_num_threads(), read)
     return TensorNetwork(network, order, torch.device("cuda", 0), DTYPES[spec.precision])
 
 
-def _build_lane(network: Network, kinds: NDArray[np.uint8], length: int, sample: bool) -> Lane:
+def _build_lane(network: Network, wording: Wording, length: int, head: Head) -> Lane:
+    rows = Rows.allocate(network.capacity, length, wording.kinds)
     cells = max(CELLS_FOR_A_ROW * network.capacity, (MAX_BEAM + 1) * length)
-    rows = Rows.allocate(network.capacity, length, kinds)
-    picker = pickers.Each() if sample else pickers.Best()
-    return Lane(rows, cells, partial(network.scorer, sample=sample), [rules.well_formed], picker)
+    scorer = partial(network.scorer, head=head)
+    if head == "probe":
+        banks = Banks(wording.spellings)
+        return Lane(rows, cells, scorer, [rules.well_formed, banks.constrain], banks)
+    return Lane(
+        rows, cells, scorer, [rules.well_formed], pickers.Each() if head == "draw" else pickers.Best()
+    )

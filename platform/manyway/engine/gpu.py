@@ -19,6 +19,7 @@ from manyway.model.transformer import Transformer
 from manyway.ops import plain as packed_ops
 from manyway.ops.decoding import plain
 from manyway.ops.decoding.rows import (
+    ADAPTER,
     CELL,
     FORBIDDEN,
     FORCED,
@@ -30,6 +31,7 @@ from manyway.ops.decoding.rows import (
     SLOT,
     SOURCE_LENGTH,
     TOKEN,
+    Head,
     Rows,
 )
 from manyway.ops.layout import Layout
@@ -64,9 +66,9 @@ class TensorNetwork:
         self.network.requires_grad_(False)
         self.positions = sinusoids(network.shape, device)
 
-    def scorer(self, rows: Rows, cells: int, sample: bool) -> "TensorScorer":
+    def scorer(self, rows: Rows, cells: int, head: Head) -> "TensorScorer":
         capture = partial(_capture, torch.cuda.graph_pool_handle()) if self.device.type == "cuda" else None
-        return TensorScorer(self, rows, cells, sample, capture)
+        return TensorScorer(self, rows, cells, head, capture)
 
     def close(self) -> None:
         """It holds nothing but tensors."""
@@ -105,11 +107,11 @@ class TensorScorer:
         model: TensorNetwork,
         rows: Rows,
         cells: int,
-        sample: bool,
+        head: Head,
         capture: Callable[[Step], Step] | None,
     ) -> None:
         shape = model.network.shape
-        self._model, self._rows, self._sample, self._capture = model, rows, sample, capture
+        self._model, self._rows, self._head, self._capture = model, rows, head, capture
         self._on_device = {
             part.name: torch.from_numpy(getattr(rows, part.name)).to(model.device, copy=True)
             for part in fields(rows)
@@ -120,9 +122,10 @@ class TensorScorer:
         )
         self._steps: dict[tuple[int, int], Step] = {}
 
-    def encode(self, tokens: Ints, lengths: Ints, cells: Ints) -> None:
+    def encode(self, tokens: Ints, lengths: Ints, adapters: Ints, cells: Ints) -> None:
         network, device = self._model.network, self._model.device
-        context = Packed(network.shape.heads, Layout.of(lengths, device))
+        languages = torch.from_numpy(adapters.repeat(lengths)).to(device, torch.int64)
+        context = Packed(network.shape.heads, Layout.of(lengths, device), languages=languages)
         places = torch.from_numpy(cells).to(device, torch.int64)
         encoded = network.encode(context, torch.from_numpy(tokens).to(device))
         for cache, key_value in zip(self._caches, encoded, strict=True):
@@ -141,6 +144,7 @@ class TensorScorer:
             ("sources", np.s_[:, :length]),
             ("panels", np.s_[:]),
             ("sampling", np.s_[:]),
+            ("candidates", np.s_[:padded]),
         ):
             self._on_device[name][part].copy_(torch.from_numpy(getattr(rows, name)[part]), non_blocking=True)
         if (padded, length) not in self._steps:
@@ -154,7 +158,7 @@ class TensorScorer:
         if not self._capture:
             return step
         replay = self._capture(step)
-        log_probs = self._on_device["log_probs"][:count, : 1 if self._sample else MAX_BEAM]
+        log_probs = self._on_device["log_probs"][:count, : 1 if self._head == "draw" else MAX_BEAM]
         step()
         expected = log_probs.clone()
         log_probs.fill_(1)
@@ -170,6 +174,7 @@ class TensorScorer:
         slots = table[SLOT]
         context = _Cached(
             heads=model.network.shape.heads,
+            languages=table[ADAPTER].long(),
             table=table,
             sinusoids=model.positions,
             caches=self._caches,
@@ -178,12 +183,14 @@ class TensorScorer:
         )
         x = model.network.decode(context, table[TOKEN], self._caches.unbind())
         logits = F.linear(x, model.network.embedding) + model.output_bias
-        panels = rows["panels"].index_select(0, slots)
-        log_probs = plain.allowed_log_probs(logits, panels, rows["kinds"], table[FORBIDDEN], table[FORCED])
-        if self._sample:
-            best = plain.draw(
-                log_probs, rows["sampling"].index_select(0, slots), table[POSITION], table[RANK]
-            )
+        log_probs = plain.log_probs(logits, rows["panels"].index_select(0, slots))
+        if self._head == "probe":
+            probes = rows["candidates"][:count, MAX_BEAM:].long()
+            rows["log_probs"][:count, MAX_BEAM:].copy_(log_probs.gather(1, probes))
+        log_probs = plain.allowed(log_probs, rows["kinds"], table[FORBIDDEN], table[FORCED])
+        if self._head == "draw":
+            sampling = rows["sampling"].index_select(0, slots)
+            best = plain.draw(log_probs, sampling, table[POSITION], table[RANK])
         else:
             best = log_probs.topk(MAX_BEAM)
         for name, found in zip(("log_probs", "candidates"), best, strict=True):

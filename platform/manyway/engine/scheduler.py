@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from manyway.search.lane import Finished, Lane, Request
+from manyway.search.lane import Finished, Lane
+from manyway.search.request import Request
 
 
 class Ticket(Future[Any]):

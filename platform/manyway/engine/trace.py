@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from manyway.model.positions import sinusoids
-from manyway.model.transformer import Norm, Projection, Transformer
-from manyway.ops.decoding import layers, output
+from manyway.model.transformer import Branches, Norm, Projection, Transformer
+from manyway.ops.decoding import attention, layers, output, products
 from manyway.ops.decoding.packing import (
     Arena,
     Matrix,
@@ -28,6 +28,9 @@ from manyway.search.tree import Ints
 
 TYPICAL_LENGTH = 16
 
+Read = Callable[[Tensor], Tensor]
+"""Gives one of the network's weights for a single reading, such as from a mapping that ends with it."""
+
 
 @dataclass(eq=False)
 class Value:
@@ -39,7 +42,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Attention:
-    """The ports that say which cells each row reads; see `layers.attend`."""
+    """The ports that say which cells each row reads; see `attention.attend`."""
 
     table: str
     table_size: int
@@ -51,21 +54,23 @@ class Attention:
 class Weights:
     """What the encoder's and the decoder's traces share."""
 
-    def __init__(self, network: Transformer, order: Ints, precision: str) -> None:
+    def __init__(self, network: Transformer, order: Ints, precision: str, read: Read) -> None:
+        self._read = read
         self.shape, self.precision, self.arena = network.shape, precision, Arena()
         self.plain = padded(np.arange(self.shape.width))
         self.by_head = interleaved_heads(self.shape.width, self.shape.heads)
         self.sinusoids = arrange(sinusoids(self.shape), self.plain, 1).numpy()
         columns = padded(order)
         bias = torch.zeros(len(order)) if network.output_bias is None else network.output_bias
-        self.embedding = Matrix.pack(
-            network.embedding,
-            arrange(bias, columns, fill=IMPOSSIBLE),
-            columns,
-            self.plain,
-            precision,
-            self.arena,
+        self.embedding = self.pack(
+            network.embedding, arrange(bias, columns, fill=IMPOSSIBLE), columns, self.plain
         )
+
+    def pack(
+        self, weight: Tensor, bias: Tensor, outputs: Order, inputs: Order, precision: str = ""
+    ) -> Matrix:
+        rows = self._read(weight).flatten(0, -2)
+        return Matrix.pack(rows, bias, outputs, inputs, precision or self.precision, self.arena)
 
     def affine(self, weight: Tensor, bias: Tensor) -> NDArray[np.float32]:
         affine = self.arena.zeros((2, len(self.plain)))
@@ -102,11 +107,9 @@ class Trace:
 
         def pack() -> Call:
             bias = arrange(projection.bias, out.order)
-            matrix = Matrix.pack(
-                projection.weight, bias, out.order, x.order, weights.precision, weights.arena
-            )
-            finish = layers.ACTIVATIONS.index(projection.activation), residual or out, int(bool(residual))
-            return _product(layers.product, matrix, (out, *operands), finish)
+            matrix = weights.pack(projection.weight, bias, out.order, x.order)
+            finish = products.ACTIVATIONS.index(projection.activation), residual or out, int(bool(residual))
+            return _product(products.product, matrix, (out, *operands), finish)
 
         self._calls.append(pack)
         return self._norm(out, affine) if affine is not None and projection.norm == "output" else out
@@ -121,13 +124,47 @@ class Trace:
         query.order = self._weights.by_head
         return self._attend(query, key_value, self._source)
 
+    def branch(self, branches: Branches, x: Value) -> Value:
+        weights, (count, inner, _) = self._weights, branches.in_weight.shape
+        affine, inner_order = (
+            weights.affine(branches.norm_weight, branches.norm_bias),
+            padded(np.arange(inner)),
+        )
+
+        def stacked(weight: Tensor, bias: Tensor, outputs: Order, inputs: Order) -> Matrix:
+            order = _repeated(outputs, bias.shape[1], count)
+            return weights.pack(weight, arrange(bias.flatten(), order), order, inputs)
+
+        inward = stacked(branches.in_weight, branches.in_bias, inner_order, x.order)
+        outward = stacked(branches.out_weight, branches.out_bias, x.order, inner_order)
+        choice = ("adapters", "ones") if branches.router is None else ("experts", "gates")
+        if branches.router is not None:  # in fp32, because a small error here would pick another expert
+            logits = Value(padded(np.arange(count)))
+            router = weights.pack(
+                branches.router, torch.zeros(len(logits.order)), logits.order, x.order, "fp32"
+            )
+            self._calls.append(
+                _product(products.product, router, (logits, self._norm(x, affine), "ones"), (0, logits, 0))
+            )
+        total, activation = x, products.ACTIVATIONS.index(branches.activation)
+        for rank in range(branches.top_k):
+            if branches.router is not None:
+                self._add(products.route, 30 * count, *choice, logits, len(logits.order), count, rank)
+            hidden, out = Value(inner_order), Value(x.order)
+            for matrix, given, norm, result, finish in (
+                (inward, x, affine, hidden, (activation, hidden, 0)),
+                (outward, hidden, None, out, (0, total, 1)),
+            ):
+                before, after = (result, *self._operands(given, norm)), (*finish, *choice, len(result.order))
+                self._calls.append(_product(products.branch_product, matrix, before, after))
+            total = out
+        return total
+
     def remember(self, x: Value, pieces: int, cache: str, cells: str) -> None:
         """Keep the keys and values that are the last two of its `pieces`."""
         by_head, width = self._weights.by_head, self._weights.shape.width
-        x.order = np.concatenate(
-            [np.where(by_head < 0, -1, by_head + piece * width) for piece in range(pieces)]
-        )
-        self._add(layers.remember, len(by_head) // 2, cache, cells, 2 * len(by_head), x, len(x.order))
+        x.order = _repeated(by_head, width, pieces)
+        self._add(attention.remember, len(by_head) // 2, cache, cells, 2 * len(by_head), x, len(x.order))
 
     def score(self, x: Value) -> None:
         inputs = "logits", "summaries", "summary size", *self._operands(x, None)
@@ -159,13 +196,18 @@ class Trace:
         shape, out = self._weights.shape, Value(self._weights.by_head)
         together = heads_side_by_side(shape.heads)
         self._add(
-            layers.attend,
+            attention.attend,
             TYPICAL_LENGTH * len(out.order) // 4,
             *(out, len(out.order), query, len(query.order), cache),
             *(reads.table, reads.table_size, reads.entries, reads.lengths, reads.more),
             *(together, shape.heads // together, shape.width // shape.heads, "scratch", "scratch size"),
         )
         return out
+
+
+def _repeated(order: Order, columns: int, times: int) -> Order:
+    """The order for that many runs of `columns`, side by side."""
+    return np.concatenate([np.where(order < 0, -1, order + run * columns) for run in range(times)])
 
 
 def _product(

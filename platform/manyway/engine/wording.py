@@ -9,21 +9,25 @@ from numpy.typing import NDArray
 
 from manyway.engine.shortlist import Shortlist
 from manyway.errors import UserError
-from manyway.ops.decoding.rows import PANEL
-from manyway.search.lane import Finished, Request
-from manyway.search.rules import BANNED, BLANK, END, INSIDE_WORD, LINE_BREAK
+from manyway.ops.decoding.rows import MAX_BEAM, PANEL
+from manyway.search.lane import Finished
+from manyway.search.request import LETTER, Request, Term, Terms
+from manyway.search.rules import BANNED, BLANK, END, LINE_BREAK, RUNS_ON, UNSPACED
 from manyway.spec.architecture import Architecture
 from manyway.text.codec import Codec
 from manyway.translate.backend import Hypothesis, Job, Output
 
 CAP_RATIO, CAP_MARGIN = 3, 10
 """A translation has at most `CAP_RATIO * source pieces + CAP_MARGIN` pieces after its prefix."""
+MAX_TERMS = 64
+"""A sentence's later terms are not enforced."""
 CAPPED = "the translation reached its length limit and may be cut short"
 LOOPED = "the translation repeats itself"
 EMPTY = "the model gave no text, so the source was kept"
 
 _BREAKS = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
+_GLUE = "\ue000"  # no vocabulary merges it with what follows, which is then split as if inside a word
 _LOOP = re.compile(r"(.{1,16}?)\1{3}", re.DOTALL)
 
 
@@ -36,7 +40,14 @@ class Wording:
         self.order = shortlist.order if shortlist else np.arange(size, dtype=np.int32)
         self._ids, self._columns = self.order.tolist(), np.argsort(self.order).tolist()
         self.kinds = np.full(-(-size // PANEL) * PANEL, BANNED, np.uint8)
-        self.kinds[:size] = _kinds(codec, size)[self.order]
+        spellings = [_spelling(piece) for piece in codec.vocabulary.pieces]
+        spellings += [b""] * (size - len(spellings))  # a network may have more rows than there are pieces
+        for id_ in [*codec.banned, codec.end]:
+            spellings[id_] = b""
+        self.spellings = [spellings[id_] for id_ in self._ids]
+        self.kinds[:size] = [_kinds(spelling) for spelling in self.spellings]
+        self.kinds[self._columns[codec.end]] = END
+        self._adapters = {language: index for index, language in enumerate(shape.adapter_languages)}
 
     def request(self, job: Job, translation: str | None = None) -> Request:
         """The search for a job or, given a translation, the one that can find nothing else."""
@@ -65,13 +76,20 @@ class Wording:
             least=len(prefix) + search.min_length,
             most=min(len(prefix) + cap, room),
             forbidden=0 if _BREAKS.search(job.text) else LINE_BREAK,
-            forbidden_first=INSIDE_WORD | END if start and start != job.prefix else 0,
+            forbidden_first=UNSPACED | END if start and start != job.prefix else 0,
         )
+        if self._adapters:
+            request.adapters = self._adapters[job.source], self._adapters[job.target]
         if translation is not None:
             request.beam, request.most = 1, len(prefix)
         elif search.sample:
             seed = zlib.crc32(repr((search.seed, job.source, job.target, job.text)).encode())
             request.sampling = (search.temperature, search.top_k or len(self.kinds), search.top_p, seed)
+        elif terms := self._terms(job.terms, room - len(prefix)):
+            pieces = sum(len(term.spaced) for term in terms)
+            request.terms = Terms(terms)
+            request.beam = min(request.beam + pieces + 1, MAX_BEAM)  # a place more for each bank
+            request.most = min(request.most + pieces, room)
         if self._shortlist:
             request.panels = self._panels(self._shortlist, job.target, request)
         return request
@@ -104,35 +122,52 @@ class Wording:
     def _to_columns(self, ids: Sequence[int]) -> Sequence[int]:
         return [self._columns[id_] for id_ in ids] if self._shortlist else ids
 
+    def _terms(self, texts: Sequence[str], room: int) -> list[Term]:
+        """Those that the model can spell, and that fit."""
+        terms = []
+        for text in filter(None, map(str.strip, texts[:MAX_TERMS])):
+            glue = self._codec.target_ids(_GLUE)
+            spaced, joined = (
+                tuple(self._to_columns(ids))
+                for ids in (self._codec.target_ids(text), self._codec.target_ids(_GLUE + text)[len(glue) :])
+            )
+            if self._spells(spaced, f" {text}") and len(spaced) <= room:
+                terms.append(Term(text, spaced, joined if self._spells(joined, text) else ()))
+                room -= len(spaced)
+        return terms
+
+    def _spells(self, columns: Sequence[int], text: str) -> bool:
+        return b"".join(self.spellings[column] for column in columns) == text.encode() and not _BREAKS.search(
+            text
+        )
+
     def _panels(self, shortlist: Shortlist, language: str, request: Request) -> NDArray[np.uint8]:
         """The language's list, and the sentence's own pieces, so that names can be copied."""
         if language not in shortlist.panels:
             return np.ones(len(self.kinds) // PANEL, np.uint8)
         panels = shortlist.panels[language].copy()
-        panels[[column // PANEL for column in (*request.source, *request.frame, *request.prefix)]] = 1
+        own = [*request.source, *request.frame, *request.prefix]
+        for term in request.terms.wanted if request.terms else ():
+            own += term.spaced + term.joined
+        panels[[column // PANEL for column in own]] = 1
         return panels
 
 
-def _spelling(piece: str) -> str:
-    """What a piece stands for; U+FFFD for a byte that is only part of a character."""
+def _spelling(piece: str) -> bytes:
     if piece.startswith("<0x") and (byte := _BYTE_PIECE.fullmatch(piece)):
-        return bytes.fromhex(byte[1]).decode(errors="replace")
-    return piece.replace("▁", " ")
+        return bytes.fromhex(byte[1])
+    return piece.replace("▁", " ").encode()
 
 
-def _kinds(codec: Codec, size: int) -> NDArray[np.uint8]:
-    """Each id's kinds. A network may have more rows than the vocabulary has pieces."""
-    texts = [_spelling(piece) for piece in codec.vocabulary.pieces]
-    kinds = np.full(size, BANNED, np.uint8)
-    kinds[: len(texts)] = [
-        (0 if text.strip() else BLANK)
-        | (LINE_BREAK if _BREAKS.search(text) else 0)
-        | (0 if text.startswith(" ") else INSIDE_WORD)
-        for text in texts
-    ]
-    kinds[codec.banned] = BANNED
-    kinds[codec.end] = END
-    return kinds
+def _kinds(spelling: bytes) -> int:
+    """A byte that is only part of a character may be any letter."""
+    text = spelling.decode(errors="replace")
+    if not text:
+        return BANNED
+    kinds = (0 if text.strip() else BLANK) | (LINE_BREAK if _BREAKS.search(text) else 0)
+    if text[0] == " ":
+        return kinds
+    return kinds | UNSPACED | (RUNS_ON if text[0] == "\ufffd" or LETTER.match(text) else 0)
 
 
 def _loops(pieces: Sequence[int]) -> bool:

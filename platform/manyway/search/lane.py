@@ -5,49 +5,28 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from manyway.ops.decoding.rows import MAX_BEAM, Rows
 from manyway.search import tree
 from manyway.search.pickers import Picker
+from manyway.search.request import Request
 from manyway.search.rules import Rule
 from manyway.search.tree import Ints
+
+_SourceKey = tuple[tuple[int, ...], int]
+"""Tokens, and the encoder's adapter."""
 
 
 class Scorer(Protocol):
     """Says what comes next. It is built on a lane's `Rows` and its number of cells."""
 
-    def encode(self, tokens: Ints, lengths: Ints, cells: Ints) -> None:
+    def encode(self, tokens: Ints, lengths: Ints, adapters: Ints, cells: Ints) -> None:
         """Read sentences laid end to end, and keep what each token offers the decoder in its cell."""
         ...
 
     def step(self, count: int) -> None:
         """Give that many rows their candidates."""
         ...
-
-
-@dataclass(slots=True)
-class Request:
-    """One sentence to search for."""
-
-    source: tuple[int, ...]
-    frame: Sequence[int]
-    """The decoder's first tokens, which are neither scored nor returned."""
-    prefix: Sequence[int]
-    end: int
-    beam: int
-    least: int
-    most: int
-    """Bounds on the number of pieces, with the prefix and without the end mark."""
-    forbidden: int = 0
-    forbidden_first: int = 0
-    panels: NDArray[np.uint8] | None = None
-    sampling: tuple[float, ...] | None = None
-
-    @property
-    def cells(self) -> int:
-        """The most that its search can need."""
-        return len(self.source) + self.beam * (len(self.frame) + self.most + 1)
 
 
 class Finished(NamedTuple):
@@ -57,6 +36,8 @@ class Finished(NamedTuple):
 
 @dataclass(slots=True)
 class _Source:
+    """Sentences in flight with the same encoder input read one copy of its output."""
+
     cells: Ints
     readers: int = 0
 
@@ -86,8 +67,8 @@ class Lane:
         self._free_cells = np.arange(cells, -1, -1, dtype=np.int32)
         self._free_slots = list(range(slots))[::-1]
         self._spare_rows, self._spare_cells = slots, cells
-        self._sources: dict[tuple[int, ...], _Source] = {}
-        self._unread: dict[tuple[int, ...], Ints] = {}
+        self._sources: dict[_SourceKey, _Source] = {}
+        self._unread: dict[_SourceKey, Ints] = {}
 
     def has_room(self, request: Request) -> bool:
         return request.beam <= self._spare_rows and request.cells <= self._spare_cells
@@ -98,7 +79,7 @@ class Lane:
         self.requests[slot] = request
         self._spare_rows -= request.beam
         self._spare_cells -= request.cells
-        self.rows.sources[slot, : len(request.source)] = self._share_source(request.source)
+        self.rows.sources[slot, : len(request.source)] = self._share_source(request)
         if request.panels is not None:
             self.rows.panels[slot] = request.panels
         if request.sampling:
@@ -106,7 +87,13 @@ class Lane:
         if script := [*request.frame[1:], *request.prefix]:
             self.scripts[slot, : len(script)] = script
         self.sentences[slot] = (
-            *(self._picker.roots(request.beam), request.beam, len(request.source), request.end),
+            *(
+                self._picker.roots(request.beam),
+                request.beam,
+                len(request.source),
+                request.adapters[1],
+                request.end,
+            ),
             *(len(request.frame) - 1, len(script), request.least, request.most),
             *(request.forbidden, request.forbidden_first, 0, 0, -1, 0),
         )
@@ -119,11 +106,12 @@ class Lane:
         self._spare_rows += request.beam
         self._spare_cells += request.cells
         tree.uproot(slot, self.sentences, self.nodes, self._free_cells)
-        source = self._sources[request.source]
+        key = request.source, request.adapters[0]
+        source = self._sources[key]
         source.readers -= 1
         if not source.readers:
-            del self._sources[request.source]
-            self._unread.pop(request.source, None)
+            del self._sources[key]
+            self._unread.pop(key, None)
             top = int(self._free_cells[0])
             self._free_cells[top + 1 : top + 1 + len(source.cells)] = source.cells
             self._free_cells[0] = top + len(source.cells)
@@ -144,21 +132,21 @@ class Lane:
         )
         return [(slot, self._finish(slot)) for slot in self._done[:ended].tolist()] if ended else []
 
-    def _share_source(self, tokens: tuple[int, ...]) -> Ints:
-        """Sentences in flight with the same encoder input read one copy of its output."""
-        source = self._sources.get(tokens)
+    def _share_source(self, request: Request) -> Ints:
+        key = request.source, request.adapters[0]
+        source = self._sources.get(key)
         if source is None:
-            top = int(self._free_cells[0]) - len(tokens)
-            self._free_cells[0] = top
-            source = self._sources[tokens] = _Source(self._free_cells[top + 1 : top + 1 + len(tokens)].copy())
-            self._unread[tokens] = source.cells
+            top = int(self._free_cells[0])
+            self._free_cells[0] = below = top - len(request.source)
+            source = self._sources[key] = _Source(self._free_cells[below + 1 : top + 1].copy())
+            self._unread[key] = source.cells
         source.readers += 1
         return source.cells
 
     def _encode(self) -> None:
-        tokens = np.array([token for source in self._unread for token in source], np.int32)
-        lengths = np.array([len(source) for source in self._unread], np.int32)
-        self._scorer.encode(tokens, lengths, np.concatenate(list(self._unread.values())))
+        tokens = np.array([token for source, _ in self._unread for token in source], np.int32)
+        lengths, adapters = np.array([(len(source), adapter) for source, adapter in self._unread], np.int32).T
+        self._scorer.encode(tokens, lengths, adapters, np.concatenate(list(self._unread.values())))
         self._unread.clear()
 
     def _finish(self, slot: int) -> list[Finished]:

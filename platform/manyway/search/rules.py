@@ -12,8 +12,8 @@ from manyway.search.tree import Ints
 if TYPE_CHECKING:
     from manyway.search.lane import Lane
 
-BANNED, END, BLANK, LINE_BREAK, INSIDE_WORD = (1 << bit for bit in range(5))
-"""Kinds of token."""
+BANNED, END, BLANK, LINE_BREAK, UNSPACED, RUNS_ON = (1 << bit for bit in range(6))
+"""Kinds of token. The last two start with no space, and with a letter."""
 
 Rule = Callable[["Lane", int], None]
 """Sets `FORCED`, or adds to `FORBIDDEN`, in that many of the lane's rows."""

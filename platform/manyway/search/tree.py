@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from manyway.ops.decoding.compiled import compiled
 from manyway.ops.decoding.rows import (
+    ADAPTER,
     CELL,
     FORBIDDEN,
     FORCED,
@@ -34,6 +35,7 @@ SENTENCE = np.dtype(
         ("live", "i4"),  # hypotheses that are still growing; 0 in an empty slot
         ("beam", "i4"),
         ("source_length", "i4"),
+        ("adapter", "i4"),
         ("end", "i4"),
         ("frame", "i4"),  # forced tokens that are no part of the translation
         ("scripted", "i4"),  # forced tokens, those included
@@ -96,6 +98,7 @@ def plan(sentences: NDArray, tips: Ints, nodes: NDArray, fields: Ints, ancestry:
             fields[SLOT, row] = slot
             fields[RANK, row] = rank
             fields[SOURCE_LENGTH, row] = sentence["source_length"]
+            fields[ADAPTER, row] = sentence["adapter"]
             fields[WANTED, row] = sentence["beam"] - sentence["finished"]
             fields[FORCED, row] = -1
             fields[FORBIDDEN, row] = 0

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from manyway.ops import plain as packed
-from manyway.ops.decoding import layers, output, plain
+from manyway.ops.decoding import attention, layers, output, plain, products
 from manyway.ops.decoding.packing import Arena, Matrix, arrange, heads_side_by_side, interleaved_heads, padded
-from manyway.ops.decoding.rows import IMPOSSIBLE, MAX_BEAM, PANEL
+from manyway.ops.decoding.rows import CANDIDATES, IMPOSSIBLE, MAX_BEAM, PANEL
 from manyway.ops.decoding.team import GRAIN, Call, Tape, Team
 
 SCRATCH = 4096
@@ -56,7 +56,7 @@ def test_norm(run, width):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "int8"])
-@pytest.mark.parametrize("activation", layers.ACTIVATIONS)
+@pytest.mark.parametrize("activation", products.ACTIVATIONS)
 @pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 6, 203])
 def test_product(run, precision, activation, rows):
     x, weight, bias, residual = (
@@ -73,8 +73,8 @@ def test_product(run, precision, activation, rows):
         assert ((kept - x).abs() <= 0.501 * x.abs().amax(1, keepdim=True) / 127).all()
         x = kept
     out, with_residual = torch.ones_like(pad(residual)), rows % 2
-    finish = layers.ACTIVATIONS.index(activation), pad(residual), with_residual
-    run(layers.product, rows, out, given, scales, *pack(weight, bias, precision), *finish)
+    finish = products.ACTIVATIONS.index(activation), pad(residual), with_residual
+    run(products.product, rows, out, given, scales, *pack(weight, bias, precision), *finish)
 
     weight = {"fp32": weight, "bf16": weight.bfloat16().float(), "int8": rounded(weight)}[precision]
     expected = packed.project(x, (weight, bias), None, activation, residual if with_residual else None, 0.0)
@@ -95,7 +95,7 @@ def test_attention_reads_what_was_remembered_through_a_table(run, width, heads, 
     size, together = len(order), heads_side_by_side(heads)
     key_value, query = torch.randn(40, 2, width).bfloat16().float(), torch.randn(5, width) * 2
     cells, cache = torch.randperm(40).int(), np.zeros((40, 2 * size), stored)
-    run(layers.remember, 40, cache, cells, 2 * size, arrange(key_value, order, 2), 2 * size)
+    run(attention.remember, 40, cache, cells, 2 * size, arrange(key_value, order, 2), 2 * size)
     table, entries, lengths = (
         torch.randint(40, (3, 30)),
         torch.tensor([2, 0, 0, 1, 2]),
@@ -104,7 +104,7 @@ def test_attention_reads_what_was_remembered_through_a_table(run, width, heads, 
     out = torch.ones(5, size)
     run(
         *(
-            layers.attend,
+            attention.attend,
             5,
             out,
             size,
@@ -139,18 +139,26 @@ class OutputLayer:
         run(
             output.score_panels, rows, logits, summaries, 32, x, torch.ones(rows), *matrix, self.slots, panels
         )
-        self.candidates, self.log_probs = torch.zeros(rows, MAX_BEAM).int(), torch.zeros(rows, MAX_BEAM)
+        self.candidates, self.log_probs = torch.zeros(rows, CANDIDATES).int(), torch.zeros(rows, CANDIDATES)
         self.arguments = self.candidates, self.log_probs, logits, summaries, 32, kinds, forbidden, forced
         plain_logits = arrange(x @ weight.T + bias, padded(np.arange(size)), 1, IMPOSSIBLE)
-        self.expected = plain.allowed_log_probs(plain_logits, panels[self.slots], kinds, forbidden, forced)
+        self.unruled = plain.log_probs(plain_logits, panels[self.slots])
+        self.expected = plain.allowed(self.unruled, kinds, forbidden, forced)
 
 
 def test_best_candidates(run):
     layer = OutputLayer(run, 23)
     run(output.best, 23, *layer.arguments, torch.full((23,), MAX_BEAM).int())
     log_probs, candidates = layer.expected.topk(MAX_BEAM)
-    torch.testing.assert_close(layer.log_probs, log_probs, atol=2e-5, rtol=0)
-    assert (layer.candidates == candidates)[log_probs.isfinite()].all()
+    torch.testing.assert_close(layer.log_probs[:, :MAX_BEAM], log_probs, atol=2e-5, rtol=0)
+    assert (layer.candidates[:, :MAX_BEAM] == candidates)[log_probs.isfinite()].all()
+
+
+def test_probes(run):
+    layer = OutputLayer(run, 23)
+    probes = layer.candidates[:, MAX_BEAM:].random_(PANEL, 2 * PANEL)
+    run(output.probe, 23, *layer.arguments[:5])
+    torch.testing.assert_close(layer.log_probs[:, MAX_BEAM:], layer.unruled.gather(1, probes.long()))
 
 
 def test_drawn_candidates(run):

@@ -10,7 +10,17 @@ import numpy as np
 
 from manyway.ops.decoding import rows as row_format
 from manyway.ops.decoding.compiled import inlined
-from manyway.ops.decoding.rows import IMPOSSIBLE, MAX_BEAM, PANEL, SAMPLING, SEED, TEMPERATURE, TOP_K, TOP_P
+from manyway.ops.decoding.rows import (
+    CANDIDATES,
+    IMPOSSIBLE,
+    MAX_BEAM,
+    PANEL,
+    SAMPLING,
+    SEED,
+    TEMPERATURE,
+    TOP_K,
+    TOP_P,
+)
 from manyway.ops.decoding.simd import (
     LANES,
     Pointer,
@@ -122,6 +132,28 @@ def _log_sum_exp(summary: Pointer, stride: int) -> float:
     return peak + math.log(total(mass))
 
 
+@inlined
+def _logit(logits: Pointer, rows: int, row: int, column: int) -> float:
+    return logits[(column // PANEL * rows + row) * PANEL + column % PANEL]
+
+
+def probe(
+    rows: int,
+    part: int,
+    parts: int,
+    candidates: Pointer,
+    log_probs: Pointer,
+    logits: Pointer,
+    summaries: Pointer,
+    stride: int,
+) -> None:
+    """The log-probabilities of the columns that the search asks about. It must come before `best`."""
+    for row in range(rows * part // parts, rows * (part + 1) // parts):
+        normaliser = _log_sum_exp(offset(summaries, 2 * row * stride), stride)
+        for place in range(row * CANDIDATES + MAX_BEAM, (row + 1) * CANDIDATES):
+            log_probs[place] = _logit(logits, rows, row, np.int64(candidates[place])) - normaliser
+
+
 def best(
     rows: int,
     part: int,
@@ -142,10 +174,8 @@ def best(
         normaliser = _log_sum_exp(summary, stride)
         column = np.int64(forced[row])
         if column >= 0:
-            candidates[row * MAX_BEAM] = column
-            log_probs[row * MAX_BEAM] = (
-                logits[(column // PANEL * rows + row) * PANEL + column % PANEL] - normaliser
-            )
+            candidates[row * CANDIDATES] = column
+            log_probs[row * CANDIDATES] = _logit(logits, rows, row, column) - normaliser
             found = 1
         while column < 0 and found < wanted[row]:
             peak = _greatest(summary, stride)
@@ -157,11 +187,11 @@ def best(
             values[place] = IMPOSSIBLE
             summary[panel] = _greatest(values, np.int64(PANEL))
             if not kinds[panel * PANEL + place] & forbidden[row]:
-                candidates[row * MAX_BEAM + found] = panel * PANEL + place
-                log_probs[row * MAX_BEAM + found] = peak - normaliser
+                candidates[row * CANDIDATES + found] = panel * PANEL + place
+                log_probs[row * CANDIDATES + found] = peak - normaliser
                 found += 1
         for missing in range(found, wanted[row]):
-            log_probs[row * MAX_BEAM + missing] = -np.inf
+            log_probs[row * CANDIDATES + missing] = -np.inf
 
 
 @inlined
@@ -233,7 +263,7 @@ def draw(
                     column, left = index, left - weights[index]
                     if left < 0:
                         break
-        candidates[row * MAX_BEAM], log_probs[row * MAX_BEAM] = column, -np.inf
+        candidates[row * CANDIDATES], log_probs[row * CANDIDATES] = column, -np.inf
         if column >= 0:
-            logit = logits[(column // PANEL * rows + row) * PANEL + column % PANEL]
-            log_probs[row * MAX_BEAM] = logit - _log_sum_exp(summary, stride)
+            logit = _logit(logits, rows, row, column)
+            log_probs[row * CANDIDATES] = logit - _log_sum_exp(summary, stride)

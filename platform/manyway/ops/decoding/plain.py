@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from manyway.ops.decoding.rows import IMPOSSIBLE, PANEL, SEED, TEMPERATURE, TOP_K, TOP_P, random_bits
+from manyway.ops.decoding.rows import PANEL, SEED, TEMPERATURE, TOP_K, TOP_P, random_bits
 
 
 def attend(query_RD: Tensor, cache: Tensor, cells_RL: Tensor, lengths_R: Tensor, heads: int) -> Tensor:
@@ -24,14 +24,16 @@ def attend(query_RD: Tensor, cache: Tensor, cells_RL: Tensor, lengths_R: Tensor,
     return mixed.reshape(rows, -1)
 
 
-def allowed_log_probs(
-    logits_RV: Tensor, panels: Tensor, kinds_V: Tensor, forbidden_R: Tensor, forced_R: Tensor
-) -> Tensor:
-    """Log-probabilities over each row's shortlist, with minus infinity for what it may not choose."""
+def log_probs(logits_RV: Tensor, panels: Tensor) -> Tensor:
+    """Over each row's shortlist; minus infinity outside it."""
     listed_RV = panels.bool()[:, :, None].expand(-1, -1, PANEL).flatten(1)
-    log_probs_RV = logits_RV.float().masked_fill(~listed_RV, IMPOSSIBLE).log_softmax(-1)
+    return logits_RV.float().masked_fill(~listed_RV, -torch.inf).log_softmax(-1)
+
+
+def allowed(log_probs_RV: Tensor, kinds_V: Tensor, forbidden_R: Tensor, forced_R: Tensor) -> Tensor:
+    """Minus infinity for what a row may not choose."""
     columns_V = torch.arange(len(kinds_V), device=kinds_V.device)
-    free_RV = listed_RV & (kinds_V & forbidden_R[:, None].to(kinds_V.dtype) == 0)
+    free_RV = kinds_V & forbidden_R[:, None].to(kinds_V.dtype) == 0
     allowed_RV = torch.where(forced_R[:, None] < 0, free_RV, columns_V == forced_R[:, None])
     return log_probs_RV.masked_fill(~allowed_RV, -torch.inf)
 

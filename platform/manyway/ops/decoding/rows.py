@@ -4,22 +4,27 @@ Tokens are columns of the output layer here, and a cell is one token's place in 
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 PANEL = 64
 """Columns that are multiplied, and shortlisted, together."""
-MAX_BEAM = 32
+MAX_BEAM = PROBES = 32
+CANDIDATES = MAX_BEAM + PROBES
 IMPOSSIBLE = -1e30
 """The logit of what cannot be chosen. It is finite, so differences of logits are never NaN."""
 
-TOKEN, POSITION, CELL, SLOT, RANK, SOURCE_LENGTH, WANTED, FORCED, FORBIDDEN = FIELDS = range(9)
-"""The token to read, its position and its cell; the sentence's slot, the row's rank in it, and the number of
-source tokens; how many candidates to give; the only one allowed, or -1; and the kinds that are not."""
+TOKEN, POSITION, CELL, SLOT, RANK, SOURCE_LENGTH, ADAPTER, WANTED, FORCED, FORBIDDEN = FIELDS = range(10)
+"""The token to read, its position and its cell; the sentence's slot and the row's rank in it; the number of
+source tokens and the target language's adapter; how many candidates to give, the only one allowed or -1, and
+the kinds that are not allowed."""
 
 TEMPERATURE, TOP_K, TOP_P, SEED = SAMPLING = range(4)
+
+Head = Literal["best", "draw", "probe"]
+"""What a step gives each row: its best candidates; one sample; or the best, and its probes' scores too."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Rows:
     kinds: NDArray[np.uint8]
     """Each column's kinds, as bits."""
     candidates: NDArray[np.int32]
-    """`[rows, MAX_BEAM]`, best first."""
+    """`[rows, CANDIDATES]`: the best in order, and from `MAX_BEAM` on the probes, which the search sets."""
     log_probs: NDArray[np.float32]
     """The candidates'; minus infinity where there were too few."""
 
@@ -50,8 +55,8 @@ class Rows:
             panels=np.ones((capacity, len(kinds) // PANEL), np.uint8),
             sampling=np.ones((capacity, len(SAMPLING))),
             kinds=kinds,
-            candidates=np.zeros((capacity, MAX_BEAM), np.int32),
-            log_probs=np.zeros((capacity, MAX_BEAM), np.float32),
+            candidates=np.zeros((capacity, CANDIDATES), np.int32),
+            log_probs=np.zeros((capacity, CANDIDATES), np.float32),
         )
 
     @property
