@@ -17,6 +17,8 @@ class Job:
     search: SearchSpec
     prefix: str = ""
     """Text that the translation must start with."""
+    terms: tuple[str, ...] = ()
+    """Text that it must contain as whole words, a repeated term that many times, as far as that can be done."""
 
 
 @dataclass(frozen=True, slots=True)
