@@ -1,0 +1,1 @@
+"""The DeepL API: everything under /v2, and the glossaries of /v3."""

@@ -1,0 +1,13 @@
+// Languages' names, which the browser knows.
+
+const names = new Intl.DisplayNames(["en"], { type: "language", languageDisplay: "standard" });
+
+export const nameOf = (tag) => names.of(tag);
+
+/** Offer `tags` by name after the `first` options, and keep the choice where it is still on offer. */
+export function offer(select, tags, first = []) {
+  const chosen = select.value;
+  const options = tags.map((tag) => new Option(nameOf(tag), tag)).sort((a, b) => a.text.localeCompare(b.text));
+  select.replaceChildren(...first, ...options);
+  if (tags.includes(chosen)) select.value = chosen;
+}
