@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from manyway.data import corpus
 from manyway.data.corpus import open_corpus, pairs
+from manyway.data.formats import base
 from manyway.errors import UserError
 
 
@@ -54,7 +54,7 @@ def test_a_path_that_is_no_corpus_is_refused(tmp_path, names, path, message):
 
 @pytest.mark.parametrize(("german", "english"), [(3, 4), (4, 3), (2, 9), (0, 1)])
 def test_unequal_files_are_refused_with_both_names_and_counts(tmp_path, monkeypatch, german, english):
-    monkeypatch.setattr(corpus, "BATCH_CELLS", 4)
+    monkeypatch.setattr(base, "BATCH_CELLS", 4)
     (tmp_path / "t.de").write_text("x\n" * german)
     (tmp_path / "t.en").write_text("x\n" * english)
     with pytest.raises(UserError, match=rf"t\.de has {german} lines but .*t\.en has {english} lines"):

@@ -42,10 +42,9 @@ def test_a_cut_archive_is_refused(tmp_path, packer):
     ("content", "message"),
     [
         (b"fine\n" * 50_000 + "Grüße\n".encode("cp1252"), "line 50001: not UTF-8"),
-        (b"a\rb\rc\r", "CR alone"),
         (b"a\n" + b"x" * (MAX_LINE_CHARACTERS + 1), "line 2: over"),
     ],
-    ids=["cp1252", "cr", "long"],
+    ids=["cp1252", "long"],
 )
 def test_what_cannot_be_read_is_named(tmp_path, content, message):
     with pytest.raises(UserError, match=message):

@@ -8,7 +8,8 @@ import pytest
 
 import toy
 from manyway.cli import main
-from manyway.data import corpus, sampling, tokenising
+from manyway.data import sampling, tokenising
+from manyway.data.formats import base
 from manyway.data.prepared import Prepared
 from manyway.errors import UserError
 from manyway.spec.data import DataSpec, VocabularySpec
@@ -150,7 +151,7 @@ def test_shards_hold_each_sentence_once_and_know_their_pairs(run, table, monkeyp
     rows = [{tag: row[tag] for tag in toy.LANGUAGES[: 2 + i % 3]} for i, row in enumerate(toy_rows(60))]
     data = {"train": table("train", rows), "dev": table("dev", toy_rows(3, seed=1))}
     whole = run("whole", **data)
-    monkeypatch.setattr(corpus, "BATCH_CELLS", 28)
+    monkeypatch.setattr(base, "BATCH_CELLS", 28)
     monkeypatch.setattr(tokenising, "SHARD_VALUES", 300)
     prepared = run(**data)
     assert len(prepared.shards) > 2 and stored(prepared) == stored(whole) == rows

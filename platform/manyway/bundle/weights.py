@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -26,15 +26,6 @@ def save_weights(folder: Path, tensors: Iterable[tuple[str, Tensor]]) -> None:
         part[name] = tensor.detach().to("cpu", copy=True).contiguous()
         size += tensor.nbytes
     save_file(part, folder / f"weights-{written:03}.safetensors")
-
-
-def read_weight(folder: Path, name: str) -> Tensor:
-    """One tensor, from a mapping of its own, so that its pages leave memory when it is dropped."""
-    for file in sorted(folder.glob("weights-*.safetensors")):
-        with safe_open(file, "pt") as part:
-            if name in part.keys():  # noqa: SIM118 (not a mapping)
-                return part.get_tensor(name)
-    raise UserError(f"the weights in {folder} are damaged: {name} is missing")
 
 
 def load_network(folder: Path, shape: Architecture) -> Transformer:

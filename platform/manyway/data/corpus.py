@@ -1,95 +1,63 @@
-"""Users' corpora as multi-way rows: line-aligned text files, or a Parquet table."""
+"""Users' corpora, in any format, as multi-way rows."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-import xxhash
 
-from manyway import languages, storage
+from manyway import storage
+from manyway.data.formats.aligned import find_aligned
+from manyway.data.formats.base import Corpus, Part
+from manyway.data.formats.catalogues import open_po
+from manyway.data.formats.memories import open_tmx, open_xliff
+from manyway.data.formats.parquet import open_parquet
+from manyway.data.formats.tabular import open_json_lines, open_table
 from manyway.errors import UserError
 from manyway.languages import Direction
-from manyway.text.lines import read_lines
 
-BATCH_CELLS = 1 << 18
-
-# Nearly any three letters are some language's code. As a suffix or a column's name, these are not.
-_NOT_LANGUAGES = frozenset(
-    {"aln", "bak", "bin", "bpe", "csv", "dev", "doc", "hyp", "ids", "key", "log", "new", "old", "out", "raw"}
-    | {"ref", "set", "sgm", "sh", "spm", "src", "tag", "tar", "tgt", "tmp", "trg", "tsv", "txt", "uid", "uri"}
-    | {"url", "xml", "yml"}
+READERS: dict[str, Callable[[str], Corpus]] = {
+    "parquet": open_parquet,
+    "tsv": open_table,
+    "csv": open_table,
+    "jsonl": open_json_lines,
+    "ndjson": open_json_lines,
+    "tmx": open_tmx,
+    "xlf": open_xliff,
+    "xliff": open_xliff,
+    "sdlxliff": open_xliff,
+    "mqxliff": open_xliff,
+    "po": open_po,
+}
+_ONLY_BY_NAME = {"json": open_json_lines, "txt": open_table, "tab": open_table}
+"""In a folder, files with these suffixes are mostly something else."""
+_HINT = (
+    "give a TSV, CSV, JSONL, Parquet, TMX, XLIFF or PO file, a folder of those, "
+    "or a prefix such as corpora/train for train.en and train.de"
 )
 
 
-@dataclass(frozen=True)
-class Corpus(ABC):
-    """Rows that say the same thing in several languages."""
-
-    path: str
-    parts: dict[str, str]
-    """For each language, as a canonical tag, its file or column."""
-
-    @property
-    def languages(self) -> list[str]:
-        return sorted(self.parts)
-
-    def batches(self, wanted: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """Stream the rows as written, with one text column for each wanted language (default: all).
-
-        A cell is null where a table has none. Files of unequal length are refused when the first ends.
-        """
-        wanted = self.languages if wanted is None else wanted
-        parts = [self.parts[language] for language in wanted]
-        for columns in self._read(parts, max(BATCH_CELLS // len(parts), 1)):
-            yield pa.record_batch(columns, names=wanted)
-
-    def table(self, wanted: Sequence[str] | None = None) -> pa.Table:
-        """All rows at once, for a dev or test set."""
-        return pa.Table.from_batches(self.batches(wanted), text_schema(wanted or self.languages))
-
-    def digest(self, wanted: Sequence[str]) -> str:
-        """Changes with the text of these languages, and not with where or how it is stored."""
-        digests = [xxhash.xxh3_128() for _ in wanted]
-        for batch in self.batches(wanted):
-            for digest, column in zip(digests, batch.columns, strict=True):
-                digest.update("\0".join([*column.fill_null("").to_pylist(), ""]).encode())
-        return xxhash.xxh3_128_hexdigest(b"".join(digest.digest() for digest in digests))
-
-    @abstractmethod
-    def _read(self, parts: list[str], rows: int) -> Iterator[list[pa.Array]]: ...
+def open_corpus(path: storage.Location) -> Corpus:
+    """The corpus at `path`: a file, a folder of files, or a prefix that finds train.en and train.de.gz."""
+    corpora = open_corpora(path)
+    return corpora[0] if len(corpora) == 1 else _Joined.of(str(path), corpora)
 
 
-class _LineFiles(Corpus):
-    def _read(self, parts: list[str], rows: int) -> Iterator[list[pa.Array]]:
-        readers = [read_lines(file) for file in parts]
-        done = 0
-        while any(columns := [list(islice(reader, rows)) for reader in readers]):
-            for other, column in enumerate(columns):
-                if len(column) != len(columns[0]):
-                    first, second = (
-                        f"{parts[i]} has {done + len(columns[i]) + sum(1 for _ in readers[i])} lines"
-                        for i in (0, other)
-                    )
-                    raise UserError(f"{first} but {second}; they must be aligned line by line")
-            done += len(columns[0])
-            yield [pa.array(column, pa.large_string()) for column in columns]
-
-
-class _Table(Corpus):
-    def _read(self, parts: list[str], rows: int) -> Iterator[list[pa.Array]]:
-        with _parquet(self.path) as file:
-            for batch in file.iter_batches(rows, columns=parts):
-                batch.validate(full=True)
-                yield [batch[part].cast(pa.large_string()) for part in parts]
-
-
-def text_schema(tags: Iterable[str]) -> pa.Schema:
-    return pa.schema([(tag, pa.large_string()) for tag in tags])
+def open_corpora(path: storage.Location) -> list[Corpus]:
+    """Like `open_corpus`, but a folder gives one corpus for each set of languages among its files."""
+    path = str(path)
+    fs, inner = storage.filesystem(path)
+    if fs.isfile(inner) and (reader := (READERS | _ONLY_BY_NAME).get(_suffix(path))):
+        return [reader(path)]
+    if aligned := find_aligned(path):
+        return [aligned]
+    if fs.isdir(inner):
+        return _open_folder(path)
+    if files := [f"{path}.{suffix}" for suffix in READERS if fs.isfile(f"{inner}.{suffix}")]:
+        if len(files) > 1:
+            raise UserError(f"{path} could be {' or '.join(files)}; give the whole name")
+        return open_corpora(files[0])
+    problem = f"{path} is not a corpus" if fs.exists(inner) else f"no corpus at {path}"
+    raise UserError(f"{problem}; {_HINT}")
 
 
 def pairs(table: pa.Table, direction: Direction) -> tuple[list[str], list[str]]:
@@ -101,90 +69,37 @@ def pairs(table: pa.Table, direction: Direction) -> tuple[list[str], list[str]]:
     return [source for source, _ in both], [target for _, target in both]
 
 
-def open_corpus(path: storage.Location) -> Corpus:
-    """The corpus at `path`: a Parquet file, or a prefix that finds train.en, train.de.gz and so on."""
-    path = str(path)
+@dataclass(frozen=True)
+class _Joined(Corpus):
+    corpora: Sequence[Corpus]
+
+    @classmethod
+    def of(cls, path: str, corpora: Sequence[Corpus]) -> "_Joined":
+        return cls(path, sorted({tag for corpus in corpora for tag in corpus.languages}), corpora)
+
+    def read(self, wanted: Sequence[str], rows: int) -> Iterator[Part]:
+        for corpus in self.corpora:
+            own = [tag for tag in wanted if tag in corpus.languages]
+            for columns, drafts in corpus.read(own, rows) if own else ():
+                found, absent = (
+                    dict(zip(own, columns, strict=True)),
+                    pa.nulls(len(columns[0]), pa.large_string()),
+                )
+                yield Part([found.get(tag, absent) for tag in wanted], drafts)
+
+
+def _open_folder(path: str) -> list[Corpus]:
     fs, inner = storage.filesystem(path)
-    if fs.isfile(inner):
-        with fs.open(inner, "rb") as stream:
-            if stream.read(4) == b"PAR1":
-                return _open_table(path)
-    if files := _find_files(path):
-        return _LineFiles(path, _by_language(path, files))
-    if fs.isfile(f"{inner}.parquet"):
-        return _open_table(f"{path}.parquet")
-    example = "a Parquet file, or a prefix such as corpora/train for train.en and train.de"
-    if fs.exists(inner):
-        raise UserError(f"{path} is not a corpus; give {example}")
-    raise UserError(f"no corpus at {path}; give {example}")
+    groups: dict[tuple[str, ...], list[Corpus]] = {}
+    for name in sorted(file.removeprefix(inner.rstrip("/") + "/") for file in fs.find(inner)):
+        if "/." not in f"/{name}" and (reader := READERS.get(_suffix(name))):
+            corpus = reader(storage.join(path, name))
+            if len(corpus.languages) > 1:  # a project's own English catalogue, or a file not yet translated
+                groups.setdefault(tuple(corpus.languages), []).append(corpus)
+    if not groups:
+        raise UserError(f"the folder {path} holds no translations; {_HINT}")
+    return [group[0] if len(group) == 1 else _Joined.of(path, group) for group in groups.values()]
 
 
-def _find_files(prefix: str) -> list[tuple[str, str]]:
-    """The language and path of each file named PREFIX.LANG, or else PREFIX_LANG or PREFIX-LANG."""
-    folder, slash, stem = prefix.rpartition("/")
-    fs, inner = storage.filesystem(folder + slash or ".")
-    if not fs.isdir(inner):
-        return []
-    names = sorted(entry.rpartition("/")[2] for entry in fs.ls(inner, detail=False))
-    for separator in (r"(?:[-.](?:src|ref))?\.", "[-_]"):
-        start = re.escape(stem.rstrip("._-")) + separator
-        pattern = re.compile(start + r"([\w-]+)(?i:\.txt)?(?i:\.gz|\.zst)?")
-        found = [
-            (language, folder + slash + name)
-            for name in names
-            if (match := pattern.fullmatch(name)) and (language := _language_named(match[1]))
-        ]
-        if found:
-            return found
-    return []
-
-
-def _open_table(path: str) -> Corpus:
-    with _parquet(path) as file:
-        columns = [
-            (language, field.name)
-            for field in file.schema_arrow
-            if _holds_text(field.type)
-            and (language := _language_named(field.name))
-            and not (language == "id" and _holds_identifiers(file, field.name))
-        ]
-        if not columns:
-            names = ", ".join(file.schema_arrow.names[:12])
-            raise UserError(f"{path} has no text column named for a language, such as en; it has {names}")
-    return _Table(path, _by_language(path, columns))
-
-
-@contextmanager
-def _parquet(path: str) -> Iterator[pq.ParquetFile]:
-    fs, inner = storage.filesystem(path)
-    try:
-        with fs.open(inner, "rb") as stream:
-            yield pq.ParquetFile(stream, buffer_size=1 << 18, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(f"cannot read {path} as Parquet: {error}") from error
-
-
-def _holds_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _holds_identifiers(file: pq.ParquetFile, column: str) -> bool:
-    """Whether a column called `id` holds keys such as 17 or menu.open, and so is not Indonesian."""
-    for batch in file.iter_batches(1000, columns=[column]):
-        if values := batch[0].drop_null().to_pylist():
-            return not any(" " in value for value in values) and not all(map(str.isalpha, values))
-    return False
-
-
-def _language_named(name: str) -> str | None:
-    return None if name.strip().lower() in _NOT_LANGUAGES else languages.parse(name)
-
-
-def _by_language(path: str, found: Collection[tuple[str, str]]) -> dict[str, str]:
-    parts: dict[str, str] = {}
-    for language, part in found:
-        if language in parts:
-            raise UserError(f"{path} has {language} twice, as {parts[language]} and {part}; keep one")
-        parts[language] = part
-    return parts
+def _suffix(path: str) -> str:
+    return path.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2]

@@ -30,7 +30,7 @@ def hold_out(corpora: Sequence[Rows], directions: Set[Direction]) -> list[Rows]:
     dev = []
     for rows, place, count in zip(corpora, places, counts, strict=True):
         chosen = _choose(rows, -(-quotas[place] * count // np.maximum(totals[place], 1)))
-        dev.append(replace(rows, kept=rows.kept & chosen[:, None], dropped=Counter()))
+        dev.append(replace(rows, kept=rows.kept & chosen[:, None], dropped=Counter(), first_dropped={}))
         rows.kept[chosen] = False
     keep_out(corpora, dev)
     return dev

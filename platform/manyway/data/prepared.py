@@ -14,6 +14,7 @@ from safetensors.numpy import load_file
 
 from manyway import storage
 from manyway.data.corpus import pairs
+from manyway.data.rows import Example
 from manyway.data.shard import Shard
 from manyway.languages import Direction
 from manyway.spec.base import Spec
@@ -33,6 +34,7 @@ class Counts(Spec):
     held_out: int
     dropped: dict[str, int]
     """For each reason."""
+    examples: dict[str, tuple[Example, ...]]
 
     @property
     def read(self) -> int:
@@ -118,22 +120,25 @@ class Prepared:
         self.codec.save(folder)
         shutil.copyfile(self.folder / detect.FILE, folder / detect.FILE)
 
-    def summary(self) -> str:
+    def summary(self, examples: bool = False) -> str:
         """The counts, for a person to read."""
         counts = self.manifest.counts
-        sentences = {
-            "read": counts.read,
-            **{f"dropped: {reason.replace('_', ' ')}": count for reason, count in counts.dropped.items()},
-            "held out for dev": counts.held_out,
-            "stored": sum(counts.stored.values()),
-        }
         stored = [f"{tag} {count:,}" for tag, count in counts.stored.items()]
         dev, test = (table.num_rows for table in self.held_out.values())
-        lines = [
-            "Training sentences",
-            *(f"  {name:<20}{count:>13,}" for name, count in sentences.items() if count),
+        lines = ["Training sentences", _count("read", counts.read)]
+        for reason, count in counts.dropped.items():
+            lines.append(_count(f"dropped: {reason.replace('_', ' ')}", count))
+            for corpus, row, language, text in counts.examples[reason] if examples else ():
+                lines.append(f"    {Path(corpus).name}, row {row}, {language}: {text[:60]!r}")
+        lines += [
+            _count("held out for dev", counts.held_out),
+            _count("stored", sum(counts.stored.values())),
             *("    " + ", ".join(stored[start : start + 8]) for start in range(0, len(stored), 8)),
             f"{len(self.directions):,} directions, {self.tokens:,} tokens, {len(self.codec):,} pieces",
             f"{dev:,} dev rows, {test:,} test rows",
         ]
         return "\n".join(lines)
+
+
+def _count(name: str, count: int) -> str:
+    return f"  {name:<20}{count:>13,}"

@@ -9,7 +9,8 @@ from typing import Self
 from langcodes import Language
 
 from manyway import languages
-from manyway.data.corpus import Corpus, open_corpus
+from manyway.data.corpus import open_corpora
+from manyway.data.formats.base import Corpus
 from manyway.errors import UserError
 from manyway.languages import Direction
 from manyway.spec.data import DataSpec
@@ -37,7 +38,8 @@ class Sources:
     def find(cls, data: DataSpec, possible: Collection[Direction] | None = None) -> Self:
         """`possible` holds the directions that a parent model can learn. Its tags then replace the data's."""
         train, dev, test = (
-            [open_corpus(path) for path in paths] for paths in (data.train, data.dev, data.test)
+            [corpus for path in paths for corpus in open_corpora(path)]
+            for paths in (data.train, data.dev, data.test)
         )
         found = _merge_regions(train)
         with _blame("data.languages"):
@@ -60,7 +62,7 @@ class Sources:
             sources = []
             for corpus in corpora:
                 if len(corpus.languages) < fewest:
-                    raise UserError(f"data.{key}: {corpus.path} has only one language, {corpus.languages[0]}")
+                    raise UserError(f"data.{key}: {corpus.path} has no translations")
                 columns = {name: own for name, tag in tags.items() if (own := _own_tag(corpus, tag, asked))}
                 if len(columns) >= fewest:
                     digest = " ".join([*columns, corpus.digest(list(columns.values()))])

@@ -6,7 +6,7 @@ import json
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from manyway import storage
@@ -14,45 +14,58 @@ from manyway.errors import UserError
 
 MAX_LINE_CHARACTERS = 1 << 20
 
+_BUFFER_BYTES = 1 << 16
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 def read_lines(path: storage.Location | None) -> Iterator[str]:
     """Stream the lines of a file, or of standard input for None, without their ends.
 
-    Only LF and CRLF end a line: CR, U+2028, U+0085 and form feed are text, so files stay aligned.
-    A missing file is refused at once, before the first line is asked for.
+    LF and CRLF end a line. U+2028, U+0085 and form feed are text, so files stay aligned, and so is CR
+    unless the file has no LF. A missing file is refused at once, before the first line is asked for.
     """
     if path is not None:
         fs, inner = storage.filesystem(path)
         if not fs.isfile(inner) and (not fs.exists(inner) or fs.isdir(inner)):  # a pipe is neither
             raise UserError(f"{path}: no such file")
-    return _stream(path)
+    return _lines(path)
 
 
-def _stream(path: storage.Location | None) -> Iterator[str]:
-    name = "standard input" if path is None else str(path)
-    number = 0
-    try:
-        with nullcontext(sys.stdin.buffer) if path is None else _open(path) as raw:
-            text = _as_text(raw)
+def _lines(path: storage.Location | None) -> Iterator[str]:
+    number, name = 0, path or "standard input"
+    with open_bytes(path) as stream:
+        encoding = json.detect_encoding(stream.peek())
+        start = stream.peek().decode(encoding, "ignore")
+        end = "\r" if "\n" not in start and start.count("\r") > 1 else "\n"
+        text = io.TextIOWrapper(stream, encoding, newline=end)
+        try:
             while line := text.readline(MAX_LINE_CHARACTERS + 2):
                 number += 1
-                if line.endswith("\n"):
-                    line = line[:-1]
-                elif number == 1 and line.count("\r") > 1:
-                    raise UserError(f"{name} ends its lines with CR alone; save it with LF or CRLF")
-                line = line.removesuffix("\r")
+                line = line.removesuffix("\n").removesuffix("\r")
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise UserError(f"{name}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
                 yield line
-    except UnicodeDecodeError as error:
-        number += 1 + error.object[: error.start].count(b"\n")
-        raise UserError(
-            f"{name}, line {number}: not {error.encoding.upper()} text; save it as UTF-8"
-        ) from None
+        except UnicodeDecodeError as error:
+            number += 1 + error.object[: error.start].count(end.encode())
+            problem = f"not {error.encoding.upper()} text; save it as UTF-8"
+            raise UserError(f"{name}, line {number}: {problem}") from None
+
+
+@contextmanager
+def open_bytes(path: storage.Location | None) -> Iterator[io.BufferedReader]:
+    """A file's content, unpacked if it is gzip or zstd. A failure to read it is a `UserError`."""
+    try:
+        with nullcontext(sys.stdin.buffer) if path is None else _open(path) as raw:
+            stream = io.BufferedReader(_Borrowed(raw), _BUFFER_BYTES)
+            if stream.peek().startswith(_GZIP):
+                stream = io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=stream)), _BUFFER_BYTES)
+            elif stream.peek().startswith(_ZSTD):
+                import pyarrow
+
+                stream = io.BufferedReader(pyarrow.CompressedInputStream(stream, "zstd"), _BUFFER_BYTES)
+            yield stream
     except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"cannot read {name}: {error}") from error
+        raise UserError(f"cannot read {path or 'standard input'}: {error}") from error
 
 
 def _open(path: storage.Location) -> Any:
@@ -73,14 +86,3 @@ class _Borrowed(io.RawIOBase):
         arrived = self._read(len(buffer))
         buffer[: len(arrived)] = arrived
         return len(arrived)
-
-
-def _as_text(raw: Any) -> io.TextIOWrapper:
-    stream = io.BufferedReader(_Borrowed(raw), 1 << 16)
-    if stream.peek().startswith(_GZIP):
-        stream = io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=stream)), 1 << 16)
-    elif stream.peek().startswith(_ZSTD):
-        import pyarrow
-
-        stream = io.BufferedReader(pyarrow.CompressedInputStream(stream, "zstd"), 1 << 16)
-    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek()), newline="\n")

@@ -19,10 +19,10 @@ from safetensors.numpy import save_file
 from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.data import cleaning, sampling
-from manyway.data.corpus import text_schema
+from manyway.data.formats.base import text_schema
 from manyway.data.holding_out import hold_out
 from manyway.data.prepared import PAIR_COUNTS_FILE, Counts, Prepared, PreparedManifest
-from manyway.data.rows import Rows
+from manyway.data.rows import EXAMPLES, Example, Rows
 from manyway.data.sources import Sources
 from manyway.data.tokenising import MAX_LENGTH, Tokeniser
 from manyway.errors import UserError
@@ -168,7 +168,9 @@ def _write(folder: Path, splits: _Splits, codec: Codec, max_length: int, setting
         directions={source: tuple(target for _, target in group) for source, group in by_source},
         shards=tuple(pair_counts),
         tokens=tokens,
-        counts=Counts(stored=stored, held_out=splits.held_out, dropped=_dropped(train)),
+        counts=Counts(
+            stored=stored, held_out=splits.held_out, dropped=_dropped(train), examples=_examples(train)
+        ),
     )
     storage.write_manifest(folder, manifest)
 
@@ -189,6 +191,13 @@ def _require_text(train: Sequence[Rows], languages: Collection[str]) -> None:
 
 def _dropped(train: Iterable[Rows]) -> dict[str, int]:
     return dict(sum((rows.dropped for rows in train), Counter[str]()))
+
+
+def _examples(train: Iterable[Rows]) -> dict[str, tuple[Example, ...]]:
+    found: dict[str, tuple[Example, ...]] = {}
+    for reason, example in (item for rows in train for item in rows.examples()):
+        found[reason] = (*found.get(reason, ()), example)[:EXAMPLES]
+    return found
 
 
 def _digest(value: object) -> str:

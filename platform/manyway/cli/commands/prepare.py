@@ -13,4 +13,4 @@ def command(
     from manyway.workflows.prepare import prepare
 
     recipe = Recipe.from_arguments(arguments or [])
-    print(prepare(recipe.run_dir, recipe.data, recipe.vocabulary, recipe.model.parent).summary())
+    print(prepare(recipe.run_dir, recipe.data, recipe.vocabulary, recipe.model.parent).summary(examples=True))
