@@ -27,6 +27,8 @@ from manyway.ops.decoding.simd import LANES
 from manyway.ops.decoding.team import Call, Tape, Team
 from manyway.search.tree import Ints
 
+SMALL_STEP = 16e6
+"""Weights that a processor's last cache can keep from one step to the next."""
 ENCODER_ROWS = 384
 """Source tokens that are read together, unless one sentence has more."""
 _SOURCE_PORTS = ("starts", "lengths", "adapters", "positions", "tokens", "cells")
@@ -34,8 +36,6 @@ _SOURCE_PORTS = ("starts", "lengths", "adapters", "positions", "tokens", "cells"
 
 class FusedNetwork:
     """Packed weights and their threads. Below fp32, keys and values are kept in bfloat16."""
-
-    capacity = 192
 
     def __init__(self, network: Transformer, order: Ints, precision: str, threads: int, read: Read) -> None:
         shape = network.shape
@@ -53,6 +53,9 @@ class FusedNetwork:
         )
         decoder.score(network.decode(decoder, "tokens", self.caches))
         self.encoder, self.decoder = encoder.finish(), decoder.finish()
+        # More rows share each reading of the weights, but push their own keys and values out of the cache.
+        step_size = sum(weight.numel() for weight in network.decoder.parameters()) + network.embedding.numel()
+        self.capacity = 96 if step_size < SMALL_STEP else 192
 
     def scorer(self, rows: Rows, cells: int, head: Head) -> "FusedScorer":
         return FusedScorer(self, rows, cells, head)

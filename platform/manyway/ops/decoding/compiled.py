@@ -7,9 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.codegen import get_host_cpu_features
+from numba import extending
+from numba.core import codegen, config
 
-_FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+intrinsic: Any = extending.intrinsic
+"""numba's own, without its annotations, which count a first argument that callers leave out."""
+
+_CHOSEN = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 _SHARED = ("compiled.py", "rows.py", "simd.py", "tile.py")
 _EDITION = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
 
@@ -46,5 +51,5 @@ def c_function(function: Callable[..., Any], signature: Any) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of compiled functions, never called from Python."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(error_model="numpy", **options)(function)

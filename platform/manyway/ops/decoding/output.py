@@ -205,7 +205,7 @@ def _measure(weights: Pointer, size: int, least: float, by_count: bool) -> float
 
 
 @inlined
-def _cut(weights: Pointer, size: int, goal: float, by_count: bool) -> float:
+def _cut(weights: Pointer, size: int, goal: float, by_count: bool) -> np.float32:
     """The greatest bound that keeps `goal` of that measure, by bisection: floats sort as their bits do."""
     low, high = 0, _ONE_AS_BITS
     while low < high:
@@ -260,7 +260,7 @@ def draw(
             left = bits / 2**24 * _measure(weights, size, least, False)
             for index in range(size):
                 if weights[index] >= least and weights[index] > 0:
-                    column, left = index, left - weights[index]
+                    column, left = np.int64(index), left - weights[index]
                     if left < 0:
                         break
         candidates[row * CANDIDATES], log_probs[row * CANDIDATES] = column, -np.inf

@@ -15,11 +15,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from manyway.ops.decoding import simd
-from manyway.ops.decoding.compiled import c_function, compiled_without_gil, has_feature, inlined
+from manyway.ops.decoding.compiled import c_function, compiled_without_gil, has_feature, inlined, intrinsic
 
 MAX_ARGUMENTS = 16
 PARTS_FOR_A_THREAD = 4
@@ -33,8 +32,8 @@ _ADDRESS, _FIXED_COST, _ROW_COST, _ARGUMENTS = range(4)
 _LEFT, _DONE, _OFFERED, _END, _CALL, _ROWS, _PARTS = range(7)  # one thread's share of the current call
 _SHARE_SIZE = 32  # so that no two share a cache line
 
-_sched_yield = types.ExternalFunction("sched_yield", types.int32())
-_usleep = types.ExternalFunction("usleep", types.int32(types.int32))
+_sched_yield: Any = types.ExternalFunction("sched_yield", types.int32())
+_usleep: Any = types.ExternalFunction("usleep", types.int32(types.int32))
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from manyway.ops.decoding.compiled import has_feature
+from manyway.ops.decoding.compiled import has_feature, intrinsic
 from manyway.ops.decoding.rows import PANEL
 from manyway.ops.decoding.simd import (
     FLOATS,
