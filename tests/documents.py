@@ -138,7 +138,8 @@ XLIFF_1 = """<?xml version="1.0" encoding="UTF-8"?>
  <file original="a" source-language="en" datatype="html">
   <body>
    <trans-unit id="1">
-    <source>A <g id="1">red <x id="2"/> car</g> &amp; a <bpt id="3">&lt;b></bpt>bus<ept id="3">&lt;/b></ept>.</source>
+    <source>A <g id="1">red <x id="2"/> car</g> &amp; a <bpt id="3">&lt;b></bpt>bus<ept
+     id="3">&lt;/b></ept>.</source>
     <note>A note</note>
    </trans-unit>
    <trans-unit id="2" approved="yes"><source>Done</source><target state="final">Schön</target></trans-unit>
@@ -155,7 +156,8 @@ XLIFF_2 = """<?xml version="1.0" encoding="UTF-8"?>
 <xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en">
  <file id="f">
   <unit id="1">
-   <segment><source>A <pc id="1">red</pc> car <ph id="2"/> and <sc id="3"/>a bus<ec startRef="3"/>.</source></segment>
+   <segment><source>A <pc id="1">red</pc> car <ph id="2"/> and <sc id="3"/>a bus<ec
+    startRef="3"/>.</source></segment>
    <ignorable><source> </source></ignorable>
    <segment state="final"><source>Done</source><target>Schön</target></segment>
   </unit>

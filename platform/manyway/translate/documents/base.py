@@ -102,13 +102,9 @@ class TextDocument(Document):
 
     def _read(self, data: bytes) -> None:
         self._marked = data.startswith(_MARKS)
-        encoding = json.detect_encoding(data)
-        if encoding == "utf-8":
-            encoding = self.request.encoding or self._declared_encoding(data) or encoding
-        text = _decode(data, encoding)
-        self._line_end = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
+        text, self._line_end = decode(data, self.request.encoding or self._declared_encoding(data))
         self.parts: list[Part] = []
-        self._parse(text.replace(self._line_end, "\n"))
+        self._parse(text)
 
     def _declared_encoding(self, data: bytes) -> str | None:
         return None
@@ -141,7 +137,10 @@ def is_right_to_left(language: str) -> bool:
     return Language.get(language).maximize().script in _RIGHT_TO_LEFT
 
 
-def _decode(data: bytes, encoding: str) -> str:
+def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+    """The text with LF line ends, and the line end that it had. A byte order mark outranks `encoding`."""
+    evident = json.detect_encoding(data)
+    encoding = encoding if encoding and evident == "utf-8" else evident
     try:
         text = data.decode(encoding)
         text.encode()
@@ -153,4 +152,5 @@ def _decode(data: bytes, encoding: str) -> str:
         raise UserError(f"cannot be read in the encoding {encoding[:40]!r}") from None
     if "\0" in text:
         raise UserError("not a text file")
-    return text
+    line_end = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
+    return text.replace(line_end, "\n"), line_end

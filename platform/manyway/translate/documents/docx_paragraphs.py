@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from lxml import etree
 
 from manyway.translate.documents.passage import Kind, Piece, Tag
 from manyway.translate.documents.xml_tree import XML_SPACE, Element, local_name
 
-Format = Element | None
+Format: TypeAlias = Element | None
 """A run's `rPr`."""
 
 _CONTAINERS = {"bdo", "customXml", "dir", "hyperlink", "ins", "moveTo", "sdt", "smartTag"}
@@ -24,9 +24,11 @@ _DROPPED = {"lastRenderedPageBreak", "proofErr", "rPr", "softHyphen"}
 _UNSEEN = {"lang", "noProof", "rPr"}
 _BREAKS = {"br", "cr", "ptab", "tab"}
 _WORDS = {"drawing", "fldSimple", "oMath", "object", "pict", "ruby", "sym"}
-_AFTER_BIDI = set(
-    ["adjustRightInd", "snapToGrid", "spacing", "ind", "contextualSpacing", "mirrorIndents", "suppressOverlap", "jc", "textDirection", "textAlignment", "textboxTightWrap", "outlineLvl", "divId", "cnfStyle", "rPr", "sectPr", "pPrChange"]
-)
+_AFTER_BIDI = {
+    "adjustRightInd", "snapToGrid", "spacing", "ind", "contextualSpacing", "mirrorIndents", "suppressOverlap",
+    "jc", "textDirection", "textAlignment", "textboxTightWrap", "outlineLvl", "divId", "cnfStyle", "rPr",
+    "sectPr", "pPrChange",
+}  # fmt: skip
 _AFTER_RTL = {"cs", "em", "lang", "eastAsianLayout", "specVanish", "oMath", "rPrChange"}
 
 

@@ -13,9 +13,10 @@ from manyway.translate.documents.passage import LETTER, Kind, Passage, Piece, Ta
 from manyway.translate.documents.tags import Node
 from manyway.translate.segment import Segment
 
-CODE = frozenset(
-    ["code", "iframe", "kbd", "listing", "math", "noembed", "noframes", "pre", "samp", "script", "style", "svg", "textarea", "tt", "var", "xmp"]
-)
+CODE = {
+    "code", "iframe", "kbd", "listing", "math", "noembed", "noframes", "pre", "samp", "script", "style",
+    "svg", "textarea", "tt", "var", "xmp",
+}  # fmt: skip
 """Elements whose content is never translated."""
 
 _TEXT_ATTRIBUTES = {"alt", "aria-description", "aria-label", "label", "placeholder", "title"}

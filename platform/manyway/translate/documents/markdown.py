@@ -51,7 +51,7 @@ class Markdown(TextDocument):
             if token.type not in ("inline", "html_block") or not token.map or not token.content.strip():
                 continue
             kind = _kind(token, tokens[index - 1])
-            if tokens[index - 2].type == "list_item_open":
+            if index > 1 and tokens[index - 2].type == "list_item_open":
                 token.content = _CHECK_BOX.sub("", token.content)
             if not (found := _locate(token, kind, text, offsets, read)):
                 continue
@@ -149,9 +149,9 @@ def _is_emphasis(piece: Piece | None, kind: Kind) -> bool:
 
 def _tightened(pieces: Sequence[Piece]) -> list[Piece]:
     """With spaces moved out of the edges of emphasis, which may not start or end with one."""
-    for kind, strip in (Kind.OPEN, str.lstrip), (Kind.CLOSE, str.rstrip):
+    for kind, strip, step in (Kind.OPEN, str.lstrip, 1), (Kind.CLOSE, str.rstrip, -1):
         moved: list[Piece] = []
-        for piece in pieces:
+        for piece in pieces[::step]:
             place = len(moved)
             if isinstance(piece, str) and strip(piece, " ") != piece:
                 while place and _is_emphasis(moved[place - 1], kind):
@@ -160,7 +160,7 @@ def _tightened(pieces: Sequence[Piece]) -> list[Piece]:
                     moved.insert(place, " ")
                     piece = strip(piece, " ")
             moved.append(piece)
-        pieces = joined(moved)[::-1]
+        pieces = joined(moved[::step])
     return list(pieces)
 
 

@@ -14,7 +14,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from manyway.translate.documents.hypertext import CODE
-from manyway.translate.documents.limits import MAX_DEPTH, check_depth
+from manyway.translate.documents.limits import MAX_MARKDOWN_DEPTH, check_depth
 from manyway.translate.documents.passage import Kind, Piece, Tag
 from manyway.translate.documents.tags import VOID
 
@@ -44,7 +44,7 @@ class Image(NamedTuple):
 def blocks(text: str, environment: Environment) -> list[Token]:
     tokens: list[Token] = []
     _PARSER.block.parse(text, _PARSER, environment, tokens)
-    check_depth(max((token.level for token in tokens), default=0))
+    check_depth(max((token.level for token in tokens), default=0), MAX_MARKDOWN_DEPTH)
     return tokens
 
 
@@ -139,7 +139,9 @@ def _recording(rule: Callable[[StateInline, bool], bool], first: str) -> Callabl
 
 
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"maxNesting": MAX_DEPTH + 2}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_MARKDOWN_DEPTH + 2}).enable(
+        ["table", "strikethrough"]
+    )
     parser.use(front_matter_plugin).use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False)
     parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_blank_lines=False)
     parser.disable("footnote_ref")

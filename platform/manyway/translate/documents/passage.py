@@ -3,9 +3,11 @@
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
+from itertools import accumulate
 from typing import Any
 
+from manyway.text.placeholders import paired
 from manyway.translate.documents.limits import check_depth
 from manyway.translate.segment import Mark, Segment
 
@@ -14,7 +16,7 @@ _SPACE = " \t\n\r\f"
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     OPEN = auto()
     CLOSE = auto()
     WORD = auto()
@@ -118,7 +120,8 @@ def joined(items: Sequence[Any]) -> list[Any]:
     """With neighbouring strings made one, and empty ones left out."""
     if len(items) == 1 and items[0]:
         return [items[0]]
-    result, texts = [], []
+    result: list[Any] = []
+    texts: list[str] = []
     for item in (*items, None):
         if isinstance(item, str):
             texts.append(item)
@@ -137,21 +140,9 @@ def _compact(items: Sequence[str | Mark]) -> Segment:
 
 def _partners(pieces: Sequence[Piece]) -> dict[int, int]:
     """The place of each well-nested tag's other half."""
-    partners: dict[int, int] = {}
-    keys: list[Hashable] = []
-    places: list[int] = []
-    for place, piece in enumerate(pieces):
-        if isinstance(piece, str):
-            continue
-        if piece.kind is Kind.OPEN:
-            keys.append(piece.key)
-            places.append(place)
-            check_depth(len(keys))
-        elif piece.kind is Kind.CLOSE and piece.key in keys:
-            while keys.pop() != piece.key:
-                places.pop()
-            partners[place] = other = places.pop()
-            partners[other] = place
+    pairs = paired([("", None) if isinstance(piece, str) else (piece.kind, piece.key) for piece in pieces])
+    partners = pairs | {close: open_ for open_, close in pairs.items()}
+    check_depth(max(accumulate(1 if place in pairs else -1 for place in sorted(partners)), default=0))
     return partners
 
 

@@ -1,10 +1,12 @@
 """XML that users bring: no entities, no DTD, no network."""
 
+from typing import TypeAlias
+
 from lxml import etree
 
 from manyway.errors import UserError
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
