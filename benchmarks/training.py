@@ -34,6 +34,7 @@ EOLE_NEEDS = (
     "configargparse ctranslate2 huggingface_hub pyahocorasick pyonmttok rapidfuzz subword-nmt tensorboard "
     "tokenizers waitress"
 )
+EOLE_TUNING = {}
 WARM_UP = 10
 
 
@@ -110,6 +111,7 @@ def time_eole(work, options, compiled):
             "learning_rate": 5e-4,
             "param_init_method": "xavier_uniform",
             "compute_dtype": "bf16",
+            **EOLE_TUNING,
             "torch_compile": compiled,
             "batch_type": "tokens",
             "batch_size": 4608,  # it counts padding

@@ -1,8 +1,10 @@
 import uuid
 from typing import Literal
 
+import numpy as np
 import pytest
 from pydantic import BaseModel
+from safetensors.numpy import save_file
 
 from manyway import storage
 from manyway.errors import UserError
@@ -42,6 +44,13 @@ def test_a_failed_write_leaves_the_last_whole_version(folder):
     with pytest.raises(OSError, match="No space"):
         write(folder, "two", fail=True)
     assert (storage.fetch(folder) / "inner/body").read_text() == "one"
+
+
+def test_published_weights_are_as_readable_as_the_manifest(tmp_path):
+    with storage.publish(tmp_path / "note") as draft:
+        save_file({"a": np.zeros(1)}, draft / "a.safetensors")
+        storage.write_manifest(draft, Note(text=""))
+    assert len({file.stat().st_mode for file in (tmp_path / "note").iterdir()}) == 1
 
 
 def test_other_files_are_never_overwritten(tmp_path):

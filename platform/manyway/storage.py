@@ -121,6 +121,8 @@ def publish(folder: Location) -> Iterator[Path]:
             return
         if occupied and _format_of(folder) != _format_of(draft):
             raise refusal
+        for file in draft.rglob("*.safetensors"):  # that library ignores the umask, and writes for one user
+            file.chmod(draft.stat().st_mode & 0o666)
         if local.exists():
             local.rename(scratch / "old")
         draft.rename(local)

@@ -40,7 +40,8 @@ def s3(tmp_path):
     s3fs = pytest.importorskip("s3fs")
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    options = "-s3 -ip=127.0.0.1 -master.telemetry=false -s3.port.iceberg=0 -master.volumeSizeLimitMB=64 -volume.max=32"
+    options = "-s3 -ip=127.0.0.1 -master.telemetry=false -s3.port.iceberg=0"
+    options += " -master.volumeSizeLimitMB=64 -volume.max=32"
     url = f"http://127.0.0.1:{ports['s3.port']}"
     variables = os.environ | {
         "AWS_ACCESS_KEY_ID": "test",

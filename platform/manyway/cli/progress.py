@@ -52,7 +52,10 @@ class TrainingProgress:
 
     def row(self, row: Row) -> None:
         if "validation" in row:
-            scores = ", ".join(f"{name} {value:.2f}" for name, value in row["validation"]["macro"].items())
+            scores = ", ".join(
+                f"{name.replace('chrf', 'chrF')} {value:.2f}"
+                for name, value in row["validation"]["macro"].items()
+            )
             self._console.print(f"step {row['step']:,}: dev {scores}")
             return
         self._first = self._first or row

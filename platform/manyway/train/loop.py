@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import fmean
 
+import numpy as np
 import torch
 import torch.distributed as dist
+from numpy.typing import NDArray
 from torch import Tensor
 
 from manyway import storage
@@ -96,10 +98,7 @@ class Trainer:
         position, started = self._position, time.perf_counter()
         examples = self._mixture.draw(position.step, self._settings.batch_tokens, share)
         tokens, parts = count_labels(examples), batches.split(examples, dist.get_world_size() * self._passes)
-        losses = [
-            self._loss_of(batches.read_pairs(part, self._data.shards, self._data.directions))
-            for part in parts[dist.get_rank() :: dist.get_world_size()]
-        ]
+        losses = [self._loss_of(self._read(part)) for part in parts[dist.get_rank() :: dist.get_world_size()]]
         torch.manual_seed(hash((self._settings.seed, position.step, dist.get_rank())))
         self._loss += self._sharded.step(losses, tokens, rate)
         self._loss_tokens += tokens
@@ -108,6 +107,11 @@ class Trainer:
         position.mixture_spent = self._mixture.share_spent
         position.seconds += time.perf_counter() - started
         self._read_clock()
+
+    def _read(self, examples: NDArray[np.void]) -> list[batches.Pair]:
+        data, max_length = self._data, self._run.identity.choices.architecture.max_length
+        pairs = batches.read_pairs(examples, data.shards, data.directions)
+        return data.hints.with_hints(pairs, data.codec, self._position.step, max_length)
 
     def _loss_of(self, pairs: list[batches.Pair]) -> Loss:
         return partial(self._objective.loss, batch=batches.Batch.of(pairs, self._data.codec, self._device))

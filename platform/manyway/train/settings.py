@@ -144,9 +144,7 @@ def affordable_tokens(
     """`flops` is what one worker sustains."""
     limits: list[float] = [_token_budget(train, corpus_tokens) or math.inf]
     if train.steps:
-        limits.append(
-            train.steps * (train.batch_tokens or max(1024, train.steps / 2))
-        )  # as _batch_tokens has it
+        limits.append(train.steps * (train.batch_tokens or _batch_tokens(train.steps**2 / 2, shape)))
     if train.minutes:
         rate = flops or cost.working_flops(hardware.device, _precision(train, hardware), hardware.threads)
         limits.append(60 * train.minutes * hardware.workers * rate / cost.flops_per_token(shape))
