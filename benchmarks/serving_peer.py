@@ -23,7 +23,9 @@ class Setting:
 
 
 @serve.deployment(
-    ray_actor_options={"num_cpus": 0}, max_ongoing_requests=2048, logging_config={"enable_access_log": False}
+    ray_actor_options={"num_cpus": 0},
+    max_ongoing_requests=2048,
+    logging_config={"enable_access_log": False, "log_level": "WARNING"},
 )
 class Peer:
     def __init__(self, export: Path, tags: dict[str, str], beam: int) -> None:

@@ -16,7 +16,6 @@ def test_norwegian_survives_the_yaml_that_ray_reads(written, read):
         ({"pools": [{"languages": ["de"]}, {"languages": ["fr", "deu"]}]}, "de is given to more than one"),
         ({"pools": [{}, {}]}, "all the rest"),
         ({"pools": [{"min_replicas": 2}]}, "min_replicas=2 is above max_replicas=1"),
-        ({"route": "direct", "via": "en"}, "route=direct"),
     ],
 )
 def test_contradictions_are_refused(settings, cause):

@@ -22,7 +22,7 @@ def test_beyond_loopback_needs_keys(host, monkeypatch):
     assert Access(ServeSpec(model="m"), host).has_keys
 
 
-async def test_with_keys_only_health_and_the_schema_are_open(model, monkeypatch):
+async def test_with_keys_only_health_and_the_list_of_languages_are_open(model, monkeypatch):
     monkeypatch.setenv("MANYWAY_API_KEYS", f"{ONE}, {TWO}\n")
     service = Fake(model)
     for key in (None, ONE[:-1], ONE + "0", f"{ONE},{TWO}"):
@@ -30,10 +30,16 @@ async def test_with_keys_only_health_and_the_schema_are_open(model, monkeypatch)
     assert not service.rest.calls
     assert await service.results("A cat.", key=ONE) == await service.results("A cat.", key=TWO)
     paths = (await service.http.get("/openapi.json")).json()["paths"]
-    statuses = {
-        path: (await service.http.request(*methods, path)).status_code for path, methods in paths.items()
+    statuses = [
+        (path, (await service.http.request(method, path)).status_code)
+        for path in paths
+        for method in paths[path]
+    ]
+    assert {path for path, status in statuses if status not in (401, 403)} == {
+        "/healthz",
+        "/readyz",
+        "/languages",
     }
-    assert {path for path, status in statuses.items() if status != 401} == {"/healthz", "/readyz"}
 
 
 async def test_each_key_has_its_own_rates_which_refill(model, tmp_path):

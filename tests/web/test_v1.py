@@ -114,3 +114,16 @@ async def test_alternatives(model):
         {"text": "de1:A cat.", "score": -1.5},
         {"text": "de2:A cat.", "score": -2.5},
     ]
+
+
+async def test_markup_and_an_unknown_glossary(model, tmp_path):
+    service = Fake(model, store={"path": str(tmp_path)})
+    (result,) = await service.results("<p>A cat.</p><p>A dog.</p>", markup="html")
+    assert result["text"] == "<p>de:A cat.</p><p>de:A dog.</p>"
+    assert (await service.post("A cat.", glossary_id="nothing")).status_code == 404
+
+
+async def test_the_services_own_placeholders_are_hidden_from_the_model(model):
+    service = Fake(model, placeholders=["SKU-[a-z]+"])
+    (result,) = await service.results("Buy SKU-abc today.")
+    assert (result["text"], "SKU" in service.rest.calls[0][0].text) == ("de:Buy SKU-abc today.", False)

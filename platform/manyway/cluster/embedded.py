@@ -39,7 +39,7 @@ def connect(
         with _joined(os.environ["RAY_ADDRESS"], env):
             yield False
     else:
-        with _embedded(env, dashboard, worker_logs, init):
+        with embedded(env, dashboard=dashboard, worker_logs=worker_logs, **init):
             yield True
 
 
@@ -116,9 +116,10 @@ def _joined(address: str, env: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _embedded(
-    env: dict[str, str], dashboard: bool, worker_logs: bool, init: dict[str, Any]
+def embedded(
+    env: Mapping[str, str], *, dashboard: bool = False, worker_logs: bool = False, **init: Any
 ) -> Iterator[None]:
+    """Like `connect`, but on this machine even if RAY_ADDRESS names a cluster."""
     with _environment({**env, **private_environment()}), private_home() as home:
         import ray
 

@@ -81,6 +81,8 @@ class ServeSpec(Spec):
     route: Literal["auto", "direct", "pivot"] = "auto"
     via: _Language | None = None
     """The pivot language. A request may override `beam`, `route` and `via`."""
+    placeholders: OneOrMany[str] = ()
+    """Regular expressions for more that must come out unchanged. Requests may not bring their own."""
     cache: int = Field(10_000, ge=0)
     """Translated sentences that each gateway remembers."""
     gateways: int = Field(1, ge=1)
@@ -91,9 +93,7 @@ class ServeSpec(Spec):
     """A YAML file of API keys. The keys themselves are not settings, because Ray logs settings."""
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.via and self.route == "direct":
-            raise ValueError("via names a pivot, which route=direct rules out")
+    def _check_pools(self) -> Self:
         claims = Counter(tag for pool in self.pools for tag in pool.languages or ["all the rest"])
         if twice := [tag for tag, count in claims.items() if count > 1]:
             raise ValueError(f"pools: {twice[0]} is given to more than one pool")
@@ -108,6 +108,11 @@ class ServeSpec(Spec):
         return pool.engine.model_copy(
             update={"threads": pool.engine.threads or math.ceil(pool.cpus) or share}
         )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The settings that are options of each translation."""
+        return {"beam": self.beam, "route": self.route, "via": self.via, "placeholders": self.placeholders}
 
     @property
     def models(self) -> list[str]:

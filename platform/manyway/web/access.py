@@ -39,13 +39,13 @@ class _Bucket:
 
     def __init__(self, unit: str, per_minute: int, gateways: int, clock: Callable[[], float]) -> None:
         self._limit = f"this key's limit of {per_minute} {unit} a minute"
-        self._per_minute = per_minute
+        self.per_minute = per_minute
         self._level = self._size = per_minute / gateways
         self._clock = clock
         self._filled = clock()
 
     def take(self, amount: int) -> None:
-        if amount > self._per_minute:
+        if amount > self.per_minute:
             raise UserError(f"the request is larger than {self._limit}")
         now, per_second = self._clock(), self._size / 60
         self._level = min(self._size, self._level + (now - self._filled) * per_second)
@@ -74,7 +74,7 @@ class Access:
             own_rates = key.model_dump(exclude_unset=True, exclude={"key"})
             secret, rates = key.key.get_secret_value(), spec.rates.model_copy(update=own_rates)
             self._clients[_digest(secret)] = Client(secret, rates, spec.gateways, clock)
-        if not self.has_keys and not _is_loopback(host):
+        if not self.has_keys and not is_loopback(host):
             raise UserError(f"serving on {host} needs API keys: set {KEYS_VARIABLE} or keys_file")
 
     @property
@@ -98,7 +98,7 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

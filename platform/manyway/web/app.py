@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from manyway.errors import UserError
-from manyway.web import v1
+from manyway.web import compatible, v1
 from manyway.web.access import Access
 from manyway.web.refusals import Refusal
 from manyway.web.service import Service
@@ -17,6 +17,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
     # FastAPI's documentation pages load scripts from other sites, so only /openapi.json is served.
     app = FastAPI(title="manyway", version="1", docs_url=None, redoc_url=None)
     app.include_router(v1.routes(service, access))
+    app.include_router(compatible.routes(service, access))
 
     @app.get("/healthz", openapi_extra={"security": []})
     async def health() -> dict[str, str]:
@@ -47,9 +48,10 @@ def create_app(service: Service, access: Access) -> FastAPI:
                 status, message, headers = 499, "the client hung up", {}
             case _:
                 status, message, headers = 500, "internal error; see the service's log", {}
+        status, body = compatible.error(request.url.path, status, message)
         if request.method == "POST":
             service.metrics.count_request(status)
-        return JSONResponse({"error": message}, status, headers)
+        return JSONResponse(body, status, headers)
 
     for kind in (Refusal, HTTPException, UserError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, refuse)

@@ -10,6 +10,7 @@ from typing import Protocol
 from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.backend import Job, Output
 from manyway.web.assignment import Assignment
+from manyway.web.carpool import Carpool
 from manyway.web.metrics import Metrics
 from manyway.web.refusals import Refusal
 
@@ -59,7 +60,7 @@ class Dispatcher:
         self, spec: ServeSpec, assignment: Assignment, pools: Mapping[str, Pool], metrics: Metrics
     ) -> None:
         self._assignment = assignment
-        self._pools = pools
+        self._pools = {name: Carpool(pool.run) for name, pool in pools.items()}
         self._metrics = metrics
         self._queues = {pool.name: _Queue(pool, spec.gateways) for pool in spec.pools}
         self._replicas = {pool.name: pool.max_replicas for pool in spec.pools}
@@ -84,8 +85,9 @@ class Dispatcher:
             parts = [(name, part) for name, rows in rows_of.items() for part in self._spread(name, rows)]
             try:
                 async with asyncio.TaskGroup() as calls:
-                    for name, rows in parts:
+                    for name, rows in parts[1:]:
                         calls.create_task(send(name, rows))
+                    await send(*parts[0])
             except ExceptionGroup as failures:
                 raise failures.exceptions[0] from None
         return [outputs[row] for row in range(len(jobs))]

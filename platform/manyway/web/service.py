@@ -16,6 +16,7 @@ from manyway.translate.options import Options
 from manyway.translate.planner import Planner, Steps
 from manyway.translate.result import Translation
 from manyway.translate.routes import Router
+from manyway.translate.segment import Segment
 from manyway.web.access import Client
 from manyway.web.assignment import Assignment
 from manyway.web.dispatch import LONG_CHARACTERS, Dispatcher, Pool
@@ -48,7 +49,7 @@ class Service:
     async def translate(
         self,
         client: Client | None,
-        texts: Sequence[str],
+        texts: Sequence[Segment],
         targets: Sequence[str],
         source: str | None = None,
         seconds: float | None = None,
@@ -56,15 +57,9 @@ class Service:
     ) -> list[list[Translation]]:
         """For each target, one result for each text. `options` override the service's own."""
         started, limits = time.perf_counter(), self.spec.limits
-        characters = sum(max(len(text), 1) for text in texts) * len(targets)
-        if len(texts) > limits.texts:
-            raise UserError(f"{len(texts)} texts are over the limit of {limits.texts} in one request")
-        if characters > limits.characters:
-            raise UserError(
-                f"{characters} characters (text x targets) are over the limit of {limits.characters}"
-            )
+        characters = self.check_size(texts, len(targets))
         via = None if options.get("route") == "direct" else self.spec.via
-        chosen = Options.parse({"beam": self.spec.beam, "route": self.spec.route, "via": via, **options})
+        chosen = Options.parse({**self.spec.options, "via": via, **options})
         if client:
             client.characters.take(characters)
         seconds = min(seconds or limits.seconds, limits.seconds)
@@ -77,6 +72,15 @@ class Service:
         directions = {(each.source, each.target) for row in results for each in row if each.source}
         self.metrics.time_request(directions, time.perf_counter() - started)
         return results
+
+    def check_size(self, texts: Sequence[Segment], targets: int) -> int:
+        """The characters that a request counts for. Refuses one that is over the limits."""
+        limits = self.spec.limits
+        if len(texts) > limits.texts:
+            raise UserError(f"{len(texts)} texts are over the limit of {limits.texts} in one request")
+        if (size := sum(max(_length(text), 1) for text in texts) * targets) > limits.characters:
+            raise UserError(f"{size} characters (text x targets) are over the limit of {limits.characters}")
+        return size
 
     async def _drive(self, steps: Steps, in_thread: bool) -> list[list[Translation]]:
         """Run a plan. A document is split and rejoined on a thread, so that it holds up no other request."""
@@ -110,3 +114,11 @@ def _step(steps: Steps, outputs: Any) -> tuple[bool, Any]:
         return False, steps.send(outputs)
     except StopIteration as finished:
         return True, finished.value
+
+
+def _length(text: Segment) -> int:
+    return (
+        len(text)
+        if isinstance(text, str)
+        else sum(len(part) if isinstance(part, str) else 1 for part in text)
+    )

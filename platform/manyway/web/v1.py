@@ -2,7 +2,7 @@
 
 import asyncio
 import codecs
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -14,6 +14,7 @@ from manyway.translate.result import RouteName
 from manyway.web.access import Access, Client
 from manyway.web.refusals import Refusal
 from manyway.web.service import Service
+from manyway.web.texts import Markup, translate_texts
 
 MAX_TARGETS = 256
 _BODY_SECONDS = 30
@@ -47,6 +48,10 @@ class TranslateRequest(BaseModel):
     """The pivot language."""
     alternatives: int = Field(0, ge=0, lt=MAX_BEAM)
     """How many further translations to give of each text, at most."""
+    markup: Literal["html", "xml"] | None = None
+    """The texts are fragments in this markup, and so are their translations."""
+    glossary_id: str | None = None
+    """Of a glossary stored through /v2/glossaries."""
     timeout: float | None = Field(None, gt=0)
     """Seconds after which the answer is 504 and the work is dropped."""
 
@@ -105,17 +110,24 @@ def routes(service: Service, access: Access) -> APIRouter:
     @router.post(
         "/translate",
         response_model=Translations,
-        responses=errors(400, 401, 408, 429, 503, 504),
+        responses=errors(400, 401, 404, 408, 429, 503, 504),
         openapi_extra=body,
     )
     async def translate(request: Request) -> Response:
         """Translate texts, which may hold many sentences and lines, into one language or several."""
         client = admit(access, request)
         asked = _parse(await read_body(request, service.spec.limits.body_bytes))
-        options = asked.model_dump(include={"beam", "route", "via"}, exclude_none=True)
-        options["n_best"] = asked.alternatives + 1
-        results = await service.translate(
-            client, asked.text, asked.target, asked.source, asked.timeout, **options
+        results = await translate_texts(
+            service,
+            client,
+            asked.text,
+            asked.target,
+            asked.source,
+            asked.timeout,
+            markup=Markup(asked.markup) if asked.markup else None,
+            glossaries=[asked.glossary_id] if asked.glossary_id else [],
+            n_best=asked.alternatives + 1,
+            **asked.model_dump(include={"beam", "route", "via"}, exclude_none=True),
         )
         answer = Translations.model_validate({"translations": [each for row in results for each in row]})
         service.metrics.count_request(200)

@@ -17,7 +17,7 @@ class Handle:
     def __init__(self, *errors):
         self.errors = list(errors)
 
-    def options(self, method_name):
+    def options(self, **options):
         return self
 
     async def remote(self, jobs):

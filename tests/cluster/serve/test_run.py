@@ -78,11 +78,12 @@ def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path):
         ("{model} --port {busy}", "cannot listen on 127.0.0.1"),
         ("{model} --port 0 pools=[{{languages: [ja]}}]", "unknown language 'ja'"),
         ("{model} --port 0 limit.texts=3", "did you mean limits"),
+        ("{model} route=direct via=en", "route=direct rules out"),
         ("{model}/nothing.yaml", "no such file"),
     ],
 )
 def test_a_mistake_is_one_line_before_ray_starts(trained, monkeypatch, capsys, arguments, cause):
-    monkeypatch.setattr("manyway.cluster.serve.run.connect", None)
+    monkeypatch.setattr("manyway.cluster.serve.run.embedded", None)
     (busy,) = free_ports(1)
     with socket.create_server(("127.0.0.1", busy)), pytest.raises(SystemExit, match="2"):
         main(

@@ -55,7 +55,7 @@ def application(spec: ServeSpec) -> serve.Application:
         "health_check_period_s": 1,
         "graceful_shutdown_wait_loop_s": 0.5,
         "graceful_shutdown_timeout_s": spec.limits.seconds,
-        "logging_config": {"enable_access_log": False},
+        "logging_config": {"enable_access_log": False, "log_level": "WARNING"},
     }
     pools = {
         pool.name: serve.deployment(

@@ -10,6 +10,7 @@ from manyway.bundle.manifest import Manifest
 from manyway.errors import UserError
 from manyway.spec.base import read_yaml
 from manyway.spec.serving import ServeSpec
+from manyway.translate.options import Options
 from manyway.web.assignment import Assignment
 from manyway.workflows.load import find_bundle
 
@@ -61,6 +62,7 @@ def checked(spec: ServeSpec) -> ServeSpec:
     store = spec.store.model_copy(update={"path": spec.store.path and storage.absolute(spec.store.path)})
     keys_file = spec.keys_file and storage.absolute(spec.keys_file)
     spec = spec.model_copy(update={"pools": pools, "store": store, "keys_file": keys_file})
+    Options.parse(spec.options)
     Assignment(spec, {model: Manifest.read(model) for model in spec.models})
     return spec
 

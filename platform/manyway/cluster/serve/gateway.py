@@ -33,7 +33,9 @@ class RemotePool:
     def __init__(self, name: str, handle: DeploymentHandle) -> None:
         self._name = name
         self._handle = handle
-        self._run = handle.options(method_name="run")
+        self._run = handle.options(
+            method_name="run", request_serialization="pickle", response_serialization="pickle"
+        )
 
     async def run(self, jobs: Sequence[Job]) -> list[Output]:
         losses = 0

@@ -1,4 +1,4 @@
-"""Run the service from this process, on an embedded Ray unless there is a cluster."""
+"""Run the service on this machine, on a Ray of its own."""
 
 import logging
 import re
@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from manyway.cluster.embedded import connect
+from manyway.cluster.embedded import embedded
 from manyway.cluster.serve.config import APPLICATION, checked
 from manyway.errors import UserError
 from manyway.spec.serving import ServeSpec
@@ -37,17 +37,19 @@ def serve_forever(
 @contextmanager
 def serving(spec: ServeSpec, host: str = "127.0.0.1", port: int = 8000) -> Iterator[str]:
     """Serve inside the block, which is given the address. Port 0 takes a free one."""
-    spec = checked(spec)
+    spec = checked(spec.model_copy(update={"store": spec.store.on_this_machine()}))
     Access(spec, host)
-    with started(host, port) as (url, is_embedded):
+    port = _free_port(host, port)
+    # The folder's path is short because HAProxy's socket paths must fit in 107 bytes.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, embedded(environment(folder, host)):
         from ray import serve
 
         from manyway.cluster.serve import app
 
-        if is_embedded:
-            app.check_room(spec)
-            spec = spec.model_copy(update={"store": spec.store.on_this_machine()})
-        app.try_models(spec, [pool for pool in spec.pools if not (is_embedded and pool.min_replicas)])
+        logging.getLogger("ray.serve").setLevel(logging.ERROR)
+        app.check_room(spec)
+        app.try_models(spec, [pool for pool in spec.pools if not pool.min_replicas])
+        serve.start(http_options={"host": host, "port": port})
         try:
             serve.run(app.application(spec), name=APPLICATION)
         except RuntimeError as error:  # of a replica's failure, Serve passes on only the traceback's text
@@ -55,22 +57,9 @@ def serving(spec: ServeSpec, host: str = "127.0.0.1", port: int = 8000) -> Itera
                 raise UserError(cause[1]) from error
             raise
         try:
-            yield url
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
         finally:
-            serve.delete(APPLICATION)
-
-
-@contextmanager
-def started(host: str, port: int) -> Iterator[tuple[str, bool]]:
-    """Serve itself, with no application yet. Yields its address, and whether its Ray is embedded."""
-    port = _free_port(host, port)
-    # Short, because HAProxy's socket paths must fit in 107 bytes.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, connect(environment(folder, host)) as is_embedded:
-        from ray import serve
-
-        logging.getLogger("ray.serve").setLevel(logging.ERROR)
-        serve.start(http_options={"host": host, "port": port})
-        yield f"http://{f'[{host}]' if ':' in host else host}:{port}", is_embedded
+            serve.delete(APPLICATION)  # which lets requests finish
 
 
 def environment(folder: str, host: str = "127.0.0.1") -> dict[str, str]:
@@ -86,6 +75,11 @@ def environment(folder: str, host: str = "127.0.0.1") -> dict[str, str]:
         "RAY_SERVE_HAPROXY_METRICS_ENABLED": "0",
         "RAY_SERVE_HAPROXY_METRICS_PORT": str(_free_port(host, 0)),
         "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT": str(_free_port(host, 0)),
+        # Ray's housekeeping takes its cores from the engines.
+        "RAY_worker_niceness": "0",
+        "RAY_enable_metrics_collection": "0",
+        "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "10000",
+        "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.3",
         "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
     }
 
