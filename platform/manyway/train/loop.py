@@ -14,6 +14,7 @@ from torch import Tensor
 
 from manyway import storage
 from manyway.data import batches
+from manyway.data.hints import with_hints
 from manyway.data.mixture import Mixture, count_labels
 from manyway.data.prepared import Prepared
 from manyway.languages import Direction
@@ -111,7 +112,7 @@ class Trainer:
     def _read(self, examples: NDArray[np.void]) -> list[batches.Pair]:
         data, max_length = self._data, self._run.identity.choices.architecture.max_length
         pairs = batches.read_pairs(examples, data.shards, data.directions)
-        return data.hints.with_hints(pairs, data.codec, self._position.step, max_length)
+        return with_hints(pairs, data.codec, self._position.step, max_length)
 
     def _loss_of(self, pairs: list[batches.Pair]) -> Loss:
         return partial(self._objective.loss, batch=batches.Batch.of(pairs, self._data.codec, self._device))
