@@ -34,7 +34,6 @@ EOLE_NEEDS = (
     "configargparse ctranslate2 huggingface_hub pyahocorasick pyonmttok rapidfuzz subword-nmt tensorboard "
     "tokenizers waitress"
 )
-EOLE_TUNING = {}
 WARM_UP = 10
 
 
@@ -111,7 +110,7 @@ def time_eole(work, options, compiled):
             "learning_rate": 5e-4,
             "param_init_method": "xavier_uniform",
             "compute_dtype": "bf16",
-            **EOLE_TUNING,
+            "use_amp": False,  # bf16 weights: its fastest setting on a CPU
             "torch_compile": compiled,
             "batch_type": "tokens",
             "batch_size": 4608,  # it counts padding

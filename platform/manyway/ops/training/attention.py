@@ -10,21 +10,18 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.ops.training.rows import FLOAT, helper, kernel
-from manyway.ops.training.vectors import (
+from manyway.ops.decoding.simd import (
     LANES,
-    at_least,
-    dropout_factors,
     exp,
-    fill,
     fma,
-    if_above,
-    lane_numbers,
     load,
-    pointer,
+    maximum,
+    splat,
     store,
-    transpose,
+    where_at_least,
 )
+from manyway.ops.training.rows import FLOAT, HIDDEN, helper, kernel
+from manyway.ops.training.vectors import dropout_factors, lane_numbers, pointer, transpose
 
 _TILE = 8  # rows of a product at once: enough independent sums to keep two FMA units busy
 
@@ -39,7 +36,7 @@ def scratch_for(parts: int, longest: int, head_width: int) -> tuple[NDArray, int
 def _copy(source: Any, source_stride: int, target: Any, target_stride: int, rows: int, width: int) -> None:
     for row in range(rows):
         for column in range(0, width, LANES):
-            store(target + row * target_stride + column, load(source + row * source_stride + column))
+            store(target, row * target_stride + column, load(source, row * source_stride + column))
 
 
 @helper
@@ -50,15 +47,15 @@ def _multiply(
     computed, so up to 7 rows and 15 columns beyond the result are overwritten."""
     for row in range(0, rows, _TILE):
         for column in range(0, columns, LANES):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = fill(0)
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
             for d in range(depth):
-                left, right = a + row * a_row + d * a_step, load(b + d * b_step + column)
+                left, right = a + row * a_row + d * a_step, load(b, d * b_step + column)
                 s0, s1 = fma(left[0], right, s0), fma(left[a_row], right, s1)
                 s2, s3 = fma(left[2 * a_row], right, s2), fma(left[3 * a_row], right, s3)
                 s4, s5 = fma(left[4 * a_row], right, s4), fma(left[5 * a_row], right, s5)
                 s6, s7 = fma(left[6 * a_row], right, s6), fma(left[7 * a_row], right, s7)
             for offset, value in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                store(out + (row + offset) * b_step + column, value)
+                store(out, (row + offset) * b_step + column, value)
 
 
 @helper
@@ -80,36 +77,36 @@ def _padded(count: int) -> int:
 def _softmax(scores: Any, keys: int, queries: int, scale: float, causal: bool) -> None:
     stride = _padded(queries)
     for query in range(0, queries, LANES):
-        column, top, mass = scores + query, fill(-1e30), fill(0)
-        last_seen = lane_numbers() + (query if causal else keys)
+        column, top, mass = scores + query, splat(HIDDEN), splat(0)
+        first_hidden = lane_numbers() + (query + 1 if causal else keys)
         for key in range(keys):
-            value = if_above(key, last_seen, -1e30, load(column + key * stride) * scale)
-            store(column + key * stride, value)
-            top = at_least(value, top)
+            value = fma(load(column, key * stride), scale, where_at_least(key, first_hidden, HIDDEN))
+            store(column, key * stride, value)
+            top = maximum(value, top)
         for key in range(keys):
-            value = exp(load(column + key * stride) - top)
-            store(column + key * stride, value)
+            value = exp(load(column, key * stride) - top)
+            store(column, key * stride, value)
             mass += value
         inverse = 1 / mass
         for key in range(keys):
-            store(column + key * stride, load(column + key * stride) * inverse)
+            store(column, key * stride, load(column, key * stride) * inverse)
 
 
 @helper
 def _drop(weights: Any, out: Any, count: int, rate: float, seed: int) -> None:
     for i in range(0, count, LANES):
-        store(out + i, load(weights + i) * dropout_factors(seed + i, rate))
+        store(out, i, load(weights, i) * dropout_factors(seed + i, rate))
 
 
 @helper
 def _softmax_backward(weights: Any, grads: Any, keys: int, queries: int, scale: float) -> None:
     stride = _padded(queries)
     for query in range(0, queries, LANES):
-        mean = fill(0)
+        mean = splat(0)
         for i in range(query, keys * stride, stride):
-            mean = fma(load(weights + i), load(grads + i), mean)
+            mean = fma(load(weights, i), load(grads, i), mean)
         for i in range(query, keys * stride, stride):
-            store(grads + i, (load(grads + i) - mean) * load(weights + i) * scale)
+            store(grads, i, (load(grads, i) - mean) * load(weights, i) * scale)
 
 
 @helper

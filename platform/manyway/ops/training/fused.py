@@ -9,13 +9,13 @@ from torch import Tensor
 from torch.autograd import Function
 
 from manyway.ops import plain
+from manyway.ops.decoding.simd import LANES
 from manyway.ops.layout import Layout
 from manyway.ops.plain import NORM_EPSILON, Affine
 from manyway.ops.training import attention, rows
-from manyway.ops.training.vectors import LANES
 from manyway.spec.architecture import Activation, Architecture
 
-_LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.int16(0)}
+_LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.uint16(0)}
 
 
 def supports(shape: Architecture) -> bool:

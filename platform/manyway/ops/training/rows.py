@@ -10,25 +10,25 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.ops.training.vectors import (
+from manyway.ops.decoding.simd import (
     LANES,
-    at_least,
-    dropout_factors,
     exp,
-    fill,
     fma,
-    if_above,
-    lane_numbers,
-    largest,
+    greatest,
     load,
-    pointer,
+    maximum,
+    splat,
     store,
     total,
+    where_at_least,
 )
+from manyway.ops.training.vectors import dropout_factors, lane_numbers, pointer
 
 kernel = numba.njit(cache=True, parallel=True, nogil=True, error_model="numpy")
 helper = numba.njit(cache=True, nogil=True, error_model="numpy")
 FLOAT = np.float32(0)
+HIDDEN = -1e30
+"""Added to a score that a softmax must not see."""
 
 
 @helper
@@ -40,23 +40,23 @@ def _block(rows: int, part: int, parts: int) -> range:
 def _add_up(partial: NDArray, out: Any) -> None:
     parts, width = partial.shape
     for column in range(0, width, LANES):
-        value = fill(0)
+        value = splat(0)
         for part in range(parts):
-            value += load(pointer(partial.ctypes.data, FLOAT) + part * width + column)
-        store(out + column, value)
+            value += load(pointer(partial.ctypes.data, FLOAT), part * width + column)
+        store(out, column, value)
 
 
 @helper
 def _moments(x: Any, width: int, epsilon: float) -> tuple[Any, Any]:
     """A row's mean and the inverse of its deviation."""
-    sums = fill(0)
+    sums = splat(0)
     for column in range(0, width, LANES):
-        sums += load(x + column)
-    mean, squares = fill(total(sums) / np.float32(width)), fill(0)
+        sums += load(x, column)
+    mean, squares = splat(total(sums) / np.float32(width)), splat(0)
     for column in range(0, width, LANES):
-        centred = load(x + column) - mean
+        centred = load(x, column) - mean
         squares = fma(centred, centred, squares)
-    return mean, fill(np.float32(1) / np.sqrt(total(squares) / np.float32(width) + np.float32(epsilon)))
+    return mean, splat(np.float32(1) / np.sqrt(total(squares) / np.float32(width) + np.float32(epsilon)))
 
 
 @kernel
@@ -69,7 +69,7 @@ def norm(
             x_row, out_row = pointer(x, like) + row * width, pointer(out, like) + row * width
             mean, scale = _moments(x_row, width, epsilon)
             for i in range(0, width, LANES):
-                store(out_row + i, fma((load(x_row + i) - mean) * scale, load(gains + i), load(shifts + i)))
+                store(out_row, i, fma((load(x_row, i) - mean) * scale, load(gains, i), load(shifts, i)))
 
 
 @kernel
@@ -96,18 +96,18 @@ def norm_backward(
         for row in _block(rows, part, parts):
             x_row, grad_row = pointer(x, like) + row * width, pointer(grad, like) + row * width
             mean, scale = _moments(x_row, width, epsilon)
-            along_ones, along_x = fill(0), fill(0)
+            along_ones, along_x = splat(0), splat(0)
             for i in range(0, width, LANES):
-                normed, given = (load(x_row + i) - mean) * scale, load(grad_row + i)
-                store(weight_sum + i, fma(given, normed, load(weight_sum + i)))
-                store(bias_sum + i, given + load(bias_sum + i))
-                scaled = given * load(gains + i)
+                normed, given = (load(x_row, i) - mean) * scale, load(grad_row, i)
+                store(weight_sum, i, fma(given, normed, load(weight_sum, i)))
+                store(bias_sum, i, given + load(bias_sum, i))
+                scaled = given * load(gains, i)
                 along_ones, along_x = along_ones + scaled, fma(scaled, normed, along_x)
-            along_ones, along_x = fill(total(along_ones) / width), fill(total(along_x) / width)
+            along_ones, along_x = splat(total(along_ones) / width), splat(total(along_x) / width)
             for i in range(0, width, LANES):
-                normed = (load(x_row + i) - mean) * scale
-                inner = load(grad_row + i) * load(gains + i) - fma(normed, along_x, along_ones)
-                store(pointer(x_grad, like) + row * width + i, inner * scale)
+                normed = (load(x_row, i) - mean) * scale
+                inner = load(grad_row, i) * load(gains, i) - fma(normed, along_x, along_ones)
+                store(pointer(x_grad, like), row * width + i, inner * scale)
     _add_up(partial[0], pointer(weight_grad, like))
     _add_up(partial[1], pointer(bias_grad, like))
 
@@ -130,16 +130,16 @@ def finish(
         for row in _block(rows, part, parts):
             for column in range(0, width, LANES):
                 i = row * width + column
-                value = load(pointer(y, like) + i)
+                value = load(pointer(y, like), i)
                 if bias:
-                    value = value + load(pointer(bias, like) + column)
+                    value = value + load(pointer(bias, like), column)
                 if relu:
-                    value = at_least(value, 0)
+                    value = maximum(0, value)
                 if rate:
                     value = value * dropout_factors(seed + i, rate)
                 if residual:
-                    value = value + load(pointer(residual, like) + i)
-                store(pointer(y, like) + i, value)
+                    value = value + load(pointer(residual, like), i)
+                store(pointer(y, like), i, value)
 
 
 @kernel
@@ -162,18 +162,18 @@ def finish_backward(
     """
     scratch = partial.ctypes.data
     for part in numba.prange(parts):
-        sums, kept = pointer(scratch, FLOAT) + np.int64(part) * width, fill(1 / (1 - rate))
+        sums, kept = pointer(scratch, FLOAT) + np.int64(part) * width, splat(1 / (1 - rate))
         for row in _block(rows, part, parts):
             for column in range(0, width, LANES):
                 i = row * width + column
-                value = load(pointer(grad, like) + i)
+                value = load(pointer(grad, like), i)
                 if activated:
-                    value = if_above(load(pointer(activated, like) + i), 0, value * kept, 0)
+                    value = where_at_least(load(pointer(activated, like), i), 1e-30, value * kept)
                 elif rate:
                     value = value * dropout_factors(seed + i, rate)
                 if y_grad:
-                    store(pointer(y_grad, like) + i, value)
-                store(sums + column, value + load(sums + column))
+                    store(pointer(y_grad, like), i, value)
+                store(sums, column, value + load(sums, column))
     if bias_grad:
         _add_up(partial, pointer(bias_grad, like))
 
@@ -198,23 +198,22 @@ def cross_entropy(
         for row in _block(len(labels), part, parts):
             out, label = pointer(logits, like) + row * width, labels[row]
             counts = np.float32(label >= 0)
-            tail = load(out + last)
-            padding = lane_numbers() - (vocabulary - last - 1)
-            sums, top = if_above(padding, 0, 0, tail), if_above(padding, 0, -1e30, tail)
-            store(values + last, top)
+            sums = where_at_least(vocabulary - last - 1, lane_numbers(), load(out, last))
+            top = sums + where_at_least(lane_numbers(), vocabulary - last, HIDDEN)
+            store(values, last, top)
             for i in range(0, last, LANES):
-                value = load(out + i)
-                store(values + i, value)
-                sums, top = sums + value, at_least(value, top)
-            peak, mass = largest(top), fill(0)
+                value = load(out, i)
+                store(values, i, value)
+                sums, top = sums + value, maximum(value, top)
+            peak, mass = greatest(top), splat(0)
             expected = (1 - smoothing) * values[max(label, 0)] + smoothing * total(sums) / vocabulary
             for i in range(0, width, LANES):
-                value = exp(load(values + i) - peak)
-                store(values + i, value)
+                value = exp(load(values, i) - peak)
+                store(values, i, value)
                 mass = mass + value
             normaliser = total(mass)
             losses[row] = counts * (peak + np.log(normaliser) - expected)
             values[max(label, 0)] -= (1 - smoothing) * normaliser
-            factor, spread = fill(counts / normaliser), fill(-counts * smoothing / vocabulary)
+            factor, spread = splat(counts / normaliser), splat(-counts * smoothing / vocabulary)
             for i in range(0, width, LANES):
-                store(out + i, fma(load(values + i), factor, spread))
+                store(out, i, fma(load(values, i), factor, spread))
