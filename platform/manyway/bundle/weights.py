@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -40,3 +40,12 @@ def load_network(folder: Path, shape: Architecture) -> Transformer:
             f"the weights in {folder} are damaged: {' '.join(str(error).split())[:200]}"
         ) from error
     return network.requires_grad_(False).eval()
+
+
+def read_weight(folder: Path, name: str) -> Tensor:
+    """One tensor, from a mapping of its own, so that its pages leave memory when it is dropped."""
+    for file in sorted(folder.glob("weights-*.safetensors")):
+        with safe_open(file, "pt") as part:
+            if name in part.keys():  # noqa: SIM118 (not a mapping)
+                return part.get_tensor(name)
+    raise UserError(f"the weights in {folder} are damaged: {name} is missing")
