@@ -73,6 +73,30 @@ def test_a_pipe_is_answered_line_by_line_and_a_reader_may_leave(model):
         assert process.stderr.read() == ""
 
 
+def test_a_document_comes_back_in_its_format_with_a_glossary(run):
+    first, second, *_ = TEXT["en"][0].split()
+    Path("in.md").write_text(
+        f"# {TEXT['en'][1]}\n\n- {TEXT['en'][0].replace(second, f'**{second}**')}\n", "utf-8"
+    )
+    assert run("translate", "in.md", "--to", "de,fr", "-o", "{to}.md") == (0, "", "")
+    bold = TEXT["fr"][0].split()[1]
+    assert (
+        Path("fr.md").read_text("utf-8")
+        == f"# {TEXT['fr'][1]}\n\n- {TEXT['fr'][0].replace(bold, f'**{bold}**')}\n"
+    )
+    Path("terms.csv").write_text(f"{first},{toy.words('cs')[0]}\n", "utf-8")
+    Path("in").write_text(f"{TEXT['en'][0]} <<x y>>", "utf-8")
+    _, out, _ = run("translate", "in", "--to", "de", "--glossary", "terms.csv", "--placeholder", "<<.*?>>")
+    assert toy.words("cs")[0] in out.lower() and out.endswith(" <<x y>>\n")
+
+
+def test_another_languages_catalogue_is_not_replaced_in_place(run):
+    catalogue = 'msgid ""\nmsgstr "Language: de\\n"\n\nmsgid "Open"\nmsgstr "Offen"\n'
+    Path("de.po").write_text(catalogue)
+    status, _, err = run("translate", "de.po", "--to", "fr", "-o", "de.po")
+    assert (status, Path("de.po").read_text()) == (2, catalogue) and "--overwrite" in err
+
+
 def test_score_gives_one_line_for_each_pair(run):
     Path("mixed").write_text("\n".join([TEXT["de"][0], "", *TEXT["de"][:3]]), encoding="utf-8")
     _, out, _ = run("score", "test.en", "mixed", "--to", "de")

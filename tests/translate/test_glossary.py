@@ -19,9 +19,11 @@ TERMS = {
 GLOSSARY = Glossary.of(TERMS.items())
 TBX = """<martif type="TBX" xml:lang="en"><text><body>
 <termEntry><langSet xml:lang="en-US"><tig><term>car</term></tig><tig><term>auto</term></tig></langSet>
-<langSet xml:lang="de"><tig><term>Karre</term><termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
+<langSet xml:lang="de"><tig><term>Karre</term>
+<termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
 <tig><term>Auto</term></tig>
-<ntig><termGrp><term>Wagen</term><termNote type="administrativeStatus">preferredTerm-admn-sts</termNote></termGrp></ntig>
+<ntig><termGrp><term>Wagen</term>
+<termNote type="administrativeStatus">preferredTerm-admn-sts</termNote></termGrp></ntig>
 </langSet></termEntry><termEntry><langSet xml:lang="en"><tig><term>bus</term></tig></langSet></termEntry>
 </body></text></martif>"""
 TBX_2019 = """<tbx xmlns="urn:iso:std:iso:30042:ed-2"><text><body><conceptEntry id="1">
@@ -138,8 +140,8 @@ def test_one_file_serves_several_directions(tmp_path):
     [
         ("a.csv", "", "holds no terms"),
         ("a.csv", "car,Wagen,voiture\n", "line 1 has over two columns"),
-        ("a.csv", 'car,"Wagen\nbus,Omnibus\n', "never closed"),
-        ("a.csv", "fr,cs\nvoiture,auto\n", "no terms for en to de, fr; it has cs, fr"),
+        ("a.csv", 'car,"Wagen\nbus,Omnibus\n', "quotation mark"),
+        ("a.csv", "fr,cs\nvoiture,auto\n", "no terms for en to de, fr; its header names cs, fr"),
         ("a.csv", "car,Wagen\n", "with several targets"),
         ("a.csv", f"car,{'x' * 300}\n", "at most 200"),
         ("a.tbx", "<martif>", "not well-formed"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import toy
 from manyway.errors import UserError
 from manyway.text.placeholders import POSITIONAL, mask_row, placeholders
+from manyway.translate.inline import as_segment as joined
 from manyway.translate.segment import Mark
 
 HIDDEN = [
@@ -100,9 +101,11 @@ def test_marks_come_out_once_and_in_the_same_pairs_whatever_the_model_emits(fore
     assert result.text == "".join(piece for piece in result.segment if isinstance(piece, str))
 
 
-@given(texts)
-def test_a_model_that_copies_changes_nothing(text):
+@given(texts, st.lists(trees, max_size=4))
+def test_a_model_that_copies_changes_nothing(text, forest):
     assert one(lambda job: job.text, text).text == text
+    segment = joined(as_segment(forest, iter(range(1000))))
+    assert one(lambda job: job.text, segment, split=False).segment == segment
 
 
 def test_the_model_reads_what_training_showed_it():
@@ -136,6 +139,14 @@ def test_a_lost_placeholder_is_asked_for_again_and_then_put_in():
         ("Well done 🎉!", "Gut gemacht!", "Gut gemacht 🎉!"),
         ("🎉 Well done! 🎉🎉", "Sehr gut gemacht!", "🎉 Sehr gut gemacht! 🎉🎉"),
         ("I ❤️ dogs", "Ich Hunde", "Ich ❤️ Hunde"),
+        ("A bus.<code>x=1</code>", "Ein Bus.", "Ein Bus.<code>x=1</code>"),
+        ("Give {x} to her", "Gib ihr{0}", "Gib ihr {x}"),
+        (
+            "Eat C<sub>6</sub>H<sub>12</sub> now",
+            "Jetzt C6H12 essen",
+            "Jetzt C<sub>6</sub>H<sub>12</sub> essen",
+        ),
+        ("Open the <b>f</b>ile", "Die Datei", "Die <b>Datei</b>"),
         ("<p>One</p><p>Two<br>Three</p>", "X", "<p>X</p><p>X<br>X</p>"),
     ],
 )

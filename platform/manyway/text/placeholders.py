@@ -99,7 +99,7 @@ def _span(match: regex.Match[str]) -> Span:
         kind = (
             "break" if tag in _BLOCKS else "close" if match["end"] else "word" if match["empty"] else "open"
         )
-    return Span(*match.span(), kind, tag)
+    return Span(match.start(), match.end(), kind, tag)
 
 
 def paired(tags: Sequence[tuple[str, object]]) -> dict[int, int]:
@@ -130,7 +130,7 @@ def branches(placeholder: str) -> tuple[list[tuple[int, int]], bool]:
 
 def placeholders(text: str) -> list[str]:
     """All that a translation of `text` must hold unchanged, in order. A choice is given in parts."""
-    found = []
+    found: list[str] = []
     for span in scan(text):
         whole, read = text[span.start : span.end], 0
         for start, end in branches(whole)[0]:

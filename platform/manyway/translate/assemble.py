@@ -8,7 +8,7 @@ from manyway.text.placeholders import POSITIONAL, scan
 from manyway.text.sentences import gap_between
 from manyway.translate import tags
 from manyway.translate.backend import Hypothesis
-from manyway.translate.inline import Inline, as_segment, put_together, text_of
+from manyway.translate.inline import WORD, Inline, as_segment, put_together, text_of
 from manyway.translate.passage import Passage, Sentence
 from manyway.translate.result import Translation
 from manyway.translate.segment import Mark
@@ -74,7 +74,7 @@ def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Seque
             if sentence.inlines:
                 parts[place], placed[place] = _place(task, parts[place], warn=rank == 0)
             for gap in place - 1, place + 1:
-                if 0 < gap < len(parts) - 1:
+                if 0 < gap < len(parts) - 1 and not _is_glued(passage.parts, gap):
                     parts[gap] = gap_between(passage.parts[gap], task.target)
     if not placed:
         return parts
@@ -93,6 +93,11 @@ def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Seque
     return _keep_apart(
         pieces, {i.content for found in placed.values() for *_, i in found if i.kind == "word"}, passage
     )
+
+
+def _is_glued(parts: Sequence[str], gap: int) -> bool:
+    """Whether a placeholder follows a full stop with no space, in a script that would have had one."""
+    return not parts[gap] and parts[gap - 1][-1].isascii() and parts[gap + 1][0] == WORD
 
 
 def _place(task: Task, text: str, warn: bool) -> tuple[str, list[tags.Placed]]:

@@ -53,7 +53,12 @@ class Terms:
                     pair for pair in pairs if any_case or _has_capitals_of(pair[0], text[start:end])
                 ]:
                     term, translation = min(fitting, key=lambda pair: pair[0] != text[start:end])
-                    if index == 0 and term[0].islower() and text[start].isupper() and translation.islower():
+                    if (
+                        index == 0
+                        and term[0].islower()
+                        and text[start].isupper()
+                        and translation.split()[0].islower()
+                    ):
                         translation = translation[0].upper() + translation[1:]
                     yield Term(start, end, translation)
                     index += size - 1
@@ -65,15 +70,14 @@ class Glossary:
     """Build one and keep it: its index for each direction is made on first use."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self._entries: list[Entry] = []
+        self.entries: list[Entry] = []
         for entry in entries:
-            if len(self._entries) == MAX_ENTRIES:
+            if len(self.entries) == MAX_ENTRIES:
                 raise UserError(f"a glossary may have {MAX_ENTRIES:,} entries, and this has more")
             cleaned = {name: [t for term in terms if (t := _clean(term))] for name, terms in entry.items()}
-            self._entries.append({name: terms for name, terms in cleaned.items() if terms})
-        self.languages = sorted({name for entry in self._entries for name in entry} - {SOURCE, TARGET})
-        self._directions: dict[tuple[str | None, str | None], Terms] = {}
-        self._columns: dict[str, str | None] = {}
+            self.entries.append({name: terms for name, terms in cleaned.items() if terms})
+        self.languages = sorted({name for entry in self.entries for name in entry} - {SOURCE, TARGET})
+        self._directions: dict[languages.Direction, Terms] = {}
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]]) -> Self:
@@ -85,27 +89,33 @@ class Glossary:
     @cached_property
     def kept(self) -> Terms:
         """The terms that are the same in every language that the glossary gives them in."""
-        return Terms((term, term) for entry in self._entries if (term := _unchanging(entry)))
+        return Terms((term, term) for entry in self.entries if (term := _unchanging(entry)))
 
     def terms(self, source: str, target: str) -> Terms:
         """The other terms, for one direction."""
-        names = (self.column(source), self.column(target)) if self.languages else (SOURCE, TARGET)
-        if names not in self._directions:
-            self._directions[names] = Terms(
-                (term, entry[names[1]][0])
-                for entry in self._entries
-                if names[0] in entry and names[1] in entry and not _unchanging(entry)
-                for term in entry[names[0]]
+        direction = (source, target) if self.languages else (SOURCE, TARGET)
+        if direction not in self._directions:
+            sides = [self._columns(language) for language in direction]
+            rows = (
+                [[term for name in side for term in entry.get(name, ())] for side in sides]
+                for entry in self.entries
+                if not _unchanging(entry)
             )
-        return self._directions[names]
+            self._directions[direction] = Terms(
+                (term, right[0]) for left, right in rows if right for term in left
+            )
+        return self._directions[direction]
 
-    def column(self, language: str) -> str | None:
-        """The glossary's own tag for a language, if it has the language."""
-        if language not in self._columns:
-            self._columns[language] = None
+    def _columns(self, language: str) -> list[str]:
+        """The columns that serve a language: its own, and then those of its other regions."""
+        if not self.languages:
+            return [language]
+        found = []
+        for name in sorted(self.languages, key=lambda name: (name != language, len(name))):
             with suppress(UserError):
-                self._columns[language] = languages.resolve(language, self.languages)
-        return self._columns[language]
+                languages.resolve(name, [language])
+                found.append(name)
+        return found
 
     def check(self, source: str | None, targets: Sequence[str]) -> None:
         """Refuse a glossary that cannot be meant for these languages."""
@@ -114,9 +124,11 @@ class Glossary:
                 raise UserError(
                     "with several targets, a glossary needs a header row that names its languages"
                 )
-        elif (source and not self.column(source)) or not any(map(self.column, targets)):
+        elif (source and not self._columns(source)) or not any(map(self._columns, targets)):
             asked = f"{source or 'any language'} to {', '.join(targets)}"
-            raise UserError(f"the glossary has no terms for {asked}; it has {', '.join(self.languages)}")
+            raise UserError(
+                f"the glossary has no terms for {asked}; its header names {', '.join(self.languages)}"
+            )
 
 
 def missing(terms: Sequence[str], text: str) -> list[str]:

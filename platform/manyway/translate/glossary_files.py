@@ -1,19 +1,14 @@
 """Glossaries as users keep them: TSV, CSV and TBX."""
 
-import csv
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 
 from manyway import languages, storage
 from manyway.errors import UserError
-from manyway.text.lines import read_lines
+from manyway.text.headings import language_named
+from manyway.text.tables import Row, read_table
 from manyway.translate.glossary import SOURCE, TARGET, Entry, Glossary
 
 MAX_BYTES = 64 << 20
-HEADER_ROWS = 10
-"""A header may stand this far down, under a title."""
 
 _ROLES = {
     **dict.fromkeys(["source", "src", "source term", "source text", "term", "original"], SOURCE),
@@ -27,30 +22,28 @@ def read_glossary(path: storage.Location) -> Glossary:
     if fs.isfile(inner) and fs.size(inner) > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES >> 20} MiB, which is the limit for a glossary")
     is_tbx = str(path).lower().endswith((".tbx", ".xml"))
-    content = fs.cat_file(inner) if is_tbx else list(read_lines(path))
+    content = fs.cat_file(inner) if is_tbx else list(read_table(path))
     try:
-        entries = list(_tbx_entries(content) if isinstance(content, bytes) else _table_entries(content))
-        if not entries:
-            raise UserError("holds no terms")
-        return Glossary(entries)
-    except (UserError, csv.Error) as error:
+        glossary = Glossary(_tbx_entries(content) if isinstance(content, bytes) else _table_entries(content))
+    except UserError as error:
         raise UserError(f"{path}: {error}") from None
+    if not glossary.entries:
+        raise UserError(f"{path} holds no terms")
+    return glossary
 
 
-def _table_entries(lines: Sequence[str]) -> Iterator[Entry]:
-    rows = [(number, row) for number, row in _rows(lines, _separator(lines)) if any(row)]
-    header = next(
-        ((at, names) for at, (_, row) in enumerate(rows[:HEADER_ROWS]) if (names := _header(row))), None
-    )
-    if header and all(sum(map(bool, row)) == 1 for _, row in rows[: header[0]]):
-        columns, rows = header[1], [(n, row) for n, row in rows[header[0] + 1 :] if row != rows[header[0]][1]]
+def _table_entries(table: Sequence[Row]) -> Iterator[Entry]:
+    rows = [(n, [cell.strip() for cell in row]) for n, row in table if not row[0].startswith(("# ", "sep="))]
+    # Only a title can stand above a header, so the first full row is a header or there is none.
+    first = next((index for index, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), None)
+    if first is not None and (columns := _header(rows[first][1])):
+        rows = [(number, row) for number, row in rows[first:] if row != rows[first][1]]
     else:
         columns = {0: SOURCE, 1: TARGET}
-        for number, row in rows:
-            if any(row[2:]):
-                raise UserError(
-                    f"line {number} has over two columns; add a header row of languages, such as en, de"
-                )
+        if wide := [number for number, row in rows if any(row[2:])]:
+            raise UserError(
+                f"line {wide[0]} has over two columns; add a header row that names their languages"
+            )
     for _, row in rows:
         entry = {name: [row[column]] for column, name in columns.items() if column < len(row) and row[column]}
         if len(entry) == 1 and TARGET not in entry:  # a term on its own is not to be translated
@@ -59,34 +52,9 @@ def _table_entries(lines: Sequence[str]) -> Iterator[Entry]:
             yield entry
 
 
-def _separator(lines: Sequence[str]) -> str:
-    """The one that most often gives the same number of columns, above one."""
-
-    def fit(separator: str) -> int:
-        widths: Counter[int] = Counter()
-        with suppress(UserError):
-            widths.update(len(row) for _, row in islice(_rows(lines, separator), 200) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    return (
-        "\t"
-        if any("\t" in line for line in lines[:200]) and fit("\t") * 2 >= fit(",")
-        else max(";,|\t", key=fit)
-    )
-
-
-def _rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if any("\n" in cell and separator in cell.partition("\n")[2] for cell in row):
-            raise UserError(f"a quotation mark before line {reader.line_num} is never closed")
-        if not (row and row[0].startswith(("# ", "sep="))):
-            yield reader.line_num, [cell.strip() for cell in row]
-
-
 def _header(row: Sequence[str]) -> dict[int, str]:
-    """The columns that a row names, if it names two or more: as source and target, or by language."""
-    for name_of in lambda cell: _ROLES.get(cell.lower().replace("_", " ")), languages.parse:
+    """The columns that a row names, if it names two or more: by language, or as source and target."""
+    for name_of in language_named, lambda cell: _ROLES.get(cell.lower().replace("_", " ")):
         columns = {column: name for column, cell in enumerate(row) if cell and (name := name_of(cell))}
         if len(set(columns.values())) == len(columns) > 1:
             return columns

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import regex
 
-from manyway.text.placeholders import MAY_HOLD, STAND_IN, scan
+from manyway.text.placeholders import MAY_HOLD, STAND_IN, scan, stand_in
 from manyway.text.sentences import LAYOUT
 from manyway.translate.passage import Sentence
 from manyway.translate.words import UNSPACED, word_gap
 
 _FRAGMENT = regex.compile(r"(?<![\p{L}\p{M}])[\u200D\p{M}]+|[\uFE0F\u20E3]")  # would fuse with an emoji
+_SPACED_LETTER = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]")  # other scripts do join prefixes on
 _AMOUNT = regex.compile(r"[%$#](\d+)")
 _BROKEN_STAND_IN = regex.compile(r"\{ ?\d{1,3}(?![\d ]*\})|(?<!\{[\d ]*)\d{1,3} ?\}")
 
@@ -33,18 +34,21 @@ def clean(output: str, sentence: Sentence, allowed: str = "") -> str:
             stretch = shorter
         return stretch
 
-    kept, stretch = [], ""
+    kept: list[str] = []
+    stretch = ""
     for index, part in enumerate(STAND_IN.split(text)):
         if index % 2 == 0:
             stretch += part
         elif int(part) in left:
             left.remove(int(part))
-            kept += tidy(stretch), f"{{{int(part)}}}"
+            name, stretch = stand_in(int(part)), tidy(stretch)
+            runs_in = _SPACED_LETTER.match(stretch[-1:]) and f" {name}" in f" {sentence.text}"
+            kept += stretch, " " if runs_in else "", name
             stretch = ""
     repaired = "".join([*kept, tidy(stretch)])
-    return (
-        repaired if repaired == text else regex.sub(r"  +| (?=[.,]$)", lambda gap: gap[0][:-1][:1], repaired)
-    ).strip()
+    if len(repaired) < len(text):  # close up what was taken out
+        repaired = regex.sub(r" +(?= |[.,]$)", "", repaired)
+    return repaired.strip()
 
 
 def _without_spans(text: str, sigils: str, plain: str, banned: set[str]) -> str:
@@ -65,7 +69,6 @@ def insert(text: str, wanted: Sequence[tuple[str, float]], after: int = 0) -> st
     for at, _, word in sorted(places, key=lambda place: place[:2])[::-1]:
         before, rest = text[:at], text[at:]
         left = " " if before.strip() and not before[-1].isspace() and not UNSPACED.match(before[-1]) else ""
-        right = " " if rest and not before and not UNSPACED.match(rest[0]) else ""
-        right = " " if rest[:1].isalnum() and not UNSPACED.match(rest[0]) else right
+        right = " " if rest and (not before or rest[0].isalnum()) and not UNSPACED.match(rest[0]) else ""
         text = before + left + word + right + rest
     return text

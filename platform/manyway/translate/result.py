@@ -1,9 +1,12 @@
 """What a caller gets back for one text."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from textwrap import shorten
 from typing import Any, Literal
 
 from manyway.translate.backend import Hypothesis
+from manyway.translate.inline import text_of
 from manyway.translate.segment import Mark, Segment
 
 RouteName = Literal["direct", "zero-shot", "pivot", "kept"]
@@ -41,3 +44,12 @@ class Translation:
             "warnings": list(self.warnings),
             "alternatives": [asdict(other) for other in self.alternatives],
         }
+
+
+def named_warnings(segments: Sequence[Segment], results: Sequence[Translation]) -> list[str]:
+    """The results' warnings, each after the first words of its text."""
+    return [
+        f'"{shorten(text_of(segment)[:100], 40, placeholder="…")}": {warning}'
+        for segment, result in zip(segments, results, strict=True)
+        for warning in result.warnings
+    ]

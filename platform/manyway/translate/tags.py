@@ -5,6 +5,7 @@ translations serve as probes: of those words alone, and of the sentence without 
 run of words that are like the first and absent from the second.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -20,8 +21,9 @@ from manyway.translate.words import share_before, tokens, word_gap, words
 MAX_PROBED_PAIRS = 8
 MAX_MOVED_INLINES = 60
 """A sentence with more keeps them in their order."""
-LIKE, ABSENT, COST, DRIFT, STRETCH = 1.0, 0.6, 0.6, 1.0, 0.3
-"""A run's score: for each word its likeness and absence less a cost, and then its place and length."""
+LIKE, ABSENT, COST, DRIFT, STRETCH, COUNT = 0.6, 0.6, 0.9, 2.2, 0.4, 0.6
+"""A run's score: for each word, its likeness and absence less a cost; less how far its place, its letters and
+its count of words are from the source's. Fitted on dev data with benchmarks/protection.py."""
 
 Placed = tuple[int, int, Inline]
 """An offset in the translation, how many characters there the inline replaces, and the inline."""
@@ -47,6 +49,9 @@ def probes(sentence: Sentence, text: str) -> Iterator[tuple[Inline, str, str]]:
 def place(sentence: Sentence, translation: str, found: Probes) -> tuple[str, list[Placed]]:
     """The translation, which holds each stand-in once, and its inlines in order, well nested."""
     inlines = sentence.inlines
+    if translation == sentence.text:
+        names = STAND_IN.finditer(translation)
+        return translation, [(i.at, len(next(names)[0]) if i.kind == "word" else i.width, i) for i in inlines]
     counted = [i for i in inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)]
     free = len(counted) < 2 or all(inline.kind == "word" for inline in counted)
     if free and len(inlines) <= MAX_MOVED_INLINES:
@@ -69,6 +74,7 @@ class _Search:
     def __init__(self, sentence: Sentence, translation: str, found: Probes) -> None:
         self._sentence, self._text, self._found = sentence, translation, found
         self._spans, self._words = tokens(translation), words(translation)
+        self._source_spans = tokens(sentence.text)
         own = (inline for inline in sentence.inlines if inline.kind == "word")
         self._inlines = {stand_in(number): inline for number, inline in enumerate(own)}
 
@@ -107,9 +113,16 @@ class _Search:
         """What lies in `parent`, which has the words from `low` to `high`, and these offsets on each side."""
         blocks: list[tuple[int, int, list[Placed]]] = []  # from one offset to another
         taken: set[int] = set()
+        shared: set[int] = set()
         points = []
         for node in sorted(parent.children, key=lambda node: not node.stand_ins):
             start, end = node.tag.at, (node.tag.partner or node.tag).at
+            if (index := self._same_word(start, end, low, high)) is not None and index not in taken - shared:
+                shift = self._spans[index][0] - next(a for a, b in self._source_spans if b > start)
+                blocks.append((start + shift, end + shift, [(i.at + shift, 0, i) for i in _flat(node)]))
+                taken.add(index)
+                shared.add(index)
+                continue
             if not self._sentence.text[start:end].strip():
                 points.append(node)
                 continue
@@ -132,19 +145,31 @@ class _Search:
             blocks.append((at, at, [(at, 0, inline) for inline in _flat(node)]))
         return [placed for *_, block in sorted(blocks, key=lambda block: block[:2]) for placed in block]
 
+    def _same_word(self, start: int, end: int, low: int, high: int) -> int | None:
+        """For tags round part of a word, as in H<sub>2</sub>O: that word, if the translation has it too."""
+        for first, last in self._source_spans:
+            if first <= start < end <= last and end - start < last - first:
+                word = self._sentence.text[first:last]
+                same = [index for index in range(low, high) if self._words[index] == word]
+                earlier = words(self._sentence.text[:first]).count(word)
+                return same[min(earlier, len(same) - 1)] if same else None
+        return None
+
     def _best_run(
         self, node: _Node, low: int, high: int, taken: set[int], source: tuple[int, int]
     ) -> tuple[int, int] | None:
         """The free run of words that holds the pair's stand-ins and no others, and scores best."""
         assert node.tag.partner
         text = self._sentence.text
-        around = [span for span in tokens(text) if span[1] > source[0] and span[0] < source[1]]
+        around = [span for span in self._source_spans if span[1] > source[0] and span[0] < source[1]]
         held = [
             i for i, (start, end) in enumerate(around) if end > node.tag.at and start < node.tag.partner.at
         ]
         own = [text[slice(*around[index])] for index in held]
         scale = (high - low) / len(around)
-        middle, size = low + (held[0] + held[-1] + 1) / 2 * scale, len(held) * scale
+        middle = low + (held[0] + held[-1] + 1) / 2 * scale
+        letters = [0, *accumulate(map(len, self._words))]
+        size = sum(map(len, own)) * (letters[high] - letters[low]) / sum(end - start for start, end in around)
         gains = [0.0, *accumulate(self._gains(node, own, len(held) == len(around)))]
         best, best_score = None, -float("inf")
         for start in range(low, high):
@@ -155,7 +180,8 @@ class _Search:
                     break
                 lacking -= word in node.stand_ins
                 score = gains[end] - gains[start] - DRIFT * abs((start + end) / 2 - middle) / (high - low)
-                score -= STRETCH * abs(end - start - size) / size**0.5
+                score -= STRETCH * abs(math.log((letters[end] - letters[start]) / size))
+                score -= COUNT * abs(end - start - len(held) * scale) / len(held) ** 0.5
                 # A run starts and ends with a sign only where the source's did.
                 score -= _is_sign(self._words[start]) != _is_sign(own[0])
                 score -= _is_sign(word) != _is_sign(own[-1])
@@ -177,12 +203,11 @@ class _Search:
             for index in range(block.a, block.a + block.size)
         }
         likes = {*alone, *(word.lower() for word in own)}
-        return [
-            LIKE * _likeness(word, likes)
-            + ABSENT * (index not in stayed) * (1 - _likeness(word, set(without)) / 2)
-            - COST
-            for index, word in enumerate(found)
-        ]
+        rest, gains = set(without), []
+        for index, word in enumerate(found):
+            like, absent = _likeness(word, likes), (index not in stayed) * (1 - _likeness(word, rest) / 2)
+            gains.append(LIKE * like + ABSENT * absent - COST)
+        return gains
 
 
 def _likeness(word: str, others: set[str]) -> float:

@@ -101,14 +101,11 @@ class Chunks:
         return storage.join(self.folder, f"{name}.{suffix}")
 
     def _digest_settings(self) -> bytes:
-        free: dict[str, Any] = {
-            "model": True,
-            "file": True,
-            "out": True,
-            "workers": True,
-            "engine": {"threads"},
-        }
+        free: dict[str, Any] = dict.fromkeys(["model", "file", "out", "workers"], True)
+        free |= {"engine": {"threads"}, "options": {"glossary"}}
         digest = xxhash.xxh3_128(f"{VERSION} {self.spec.model_dump_json(exclude=free)}".encode())
+        if glossary := self.spec.options.glossary:
+            digest.update(json.dumps(glossary.entries).encode())
         for file in sorted(storage.fetch(self.spec.model).iterdir()):
             if file.is_file():
                 with file.open("rb") as stream:

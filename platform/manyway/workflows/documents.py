@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from textwrap import shorten
 from typing import Any
 
 from manyway import storage
 from manyway.errors import UserError
 from manyway.translate.documents import MAX_BYTES, Document, open_document
 from manyway.translate.inline import text_of
-from manyway.translate.result import Translation
+from manyway.translate.result import Translation, named_warnings
 from manyway.translate.stream import batches
 from manyway.translate.translator import Translator
 
@@ -48,9 +47,5 @@ def translate_document(
         results += translator.translate(
             batch, document.request.target, source or document.source, one_document=True, **options
         )
-    warnings = [
-        f'"{shorten(text_of(segment)[:100], 40, placeholder="…")}": {warning}'
-        for segment, result in zip(document.segments, results, strict=True)
-        for warning in result.warnings
-    ]
+    warnings = named_warnings(document.segments, results)
     return Translated(document.render(result.segment for result in results), document.notes, warnings)

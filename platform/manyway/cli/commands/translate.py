@@ -1,15 +1,12 @@
 """`manyway translate`."""
 
-import sys
-from contextlib import ExitStack
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
 from manyway.cli import decoding as flags
 from manyway.errors import UserError
-
-SHOWN_WARNINGS = 20
 
 
 def command(
@@ -43,12 +40,20 @@ def command(
     threads: flags.Threads = None,
     shortlist: flags.Shortlist = None,
     cache: Annotated[bool, Option(help="Remember recent sentences' translations.")] = True,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the translations that a PO or XLIFF file holds.")
+    ] = False,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Of a document that is not Unicode.")] = None,
+    lines: Annotated[bool, Option("--lines", help="Read FILE as plain lines, whatever its name.")] = False,
 ) -> None:
-    """Translate a file or standard input: one line out for each line in."""
-    from manyway.text.lines import read_lines
+    """Translate lines of text, or a document into the same format.
+
+    Documents go by their suffix: Markdown, HTML, XLIFF, PO, JSON, SRT, VTT and DOCX. Anything else, and
+    standard input, gives one line out for each line in.
+    """
+    from manyway.cli.translating import Run, is_document
     from manyway.translate.cache import DEFAULT_SIZE
     from manyway.translate.options import Options
-    from manyway.translate.stream import Arrivals, open_output, render
     from manyway.workflows.load import load, open_planner
 
     options = flags.options_in(context)
@@ -56,32 +61,17 @@ def command(
     open_planner(model).check(targets, source, Options.parse(options))
     if n_best > 1 and not as_json:
         raise UserError("--n-best needs --json, since plain output has one line for each line")
-    apart = bool(out and "{to}" in out)
-    if len(targets) > 1 and not (as_json or apart):
+    paths = [out.replace("{to}", target) for target in targets] if out and "{to}" in out else [out]
+    if len(paths) < len(targets) and not as_json:
         raise UserError("several targets need --json, or a file each, as in -o 'out.{to}.txt'")
     file = None if file == "-" else file
-    lines = read_lines(file)
-
-    with ExitStack() as stack:
-        paths = [out.replace("{to}", target) for target in targets] if out and apart else [out]
-        sinks = [stack.enter_context(open_output(p)) if p and p != "-" else sys.stdout.buffer for p in paths]
-        arrivals = Arrivals(lines)
-        translator = load(model, precision, threads, shortlist, cache=DEFAULT_SIZE if cache else 0)
-        at_terminal = sinks[0].isatty() or (file is None and sys.stdin.isatty())
-        update = stack.enter_context(flags.progress("lines", shown=not at_terminal))
-        done = warned = 0
-        for batch in arrivals:
-            results = translator.translate(batch, targets, source, prefix=prefix, **options).values()
-            columns = results if apart else [[result for row in zip(*results, strict=True) for result in row]]
-            for sink, column in zip(sinks, columns, strict=True):
-                sink.write(render(column, as_json))
-                sink.flush()
-            for number, row in enumerate([] if as_json else zip(*results, strict=True), done + 1):
-                for warning in dict.fromkeys(warning for result in row for warning in result.warnings):
-                    warned += 1
-                    if warned <= SHOWN_WARNINGS or at_terminal:
-                        print(f"line {number}: {warning}", file=sys.stderr)
-            done += len(batch)
-            update(done, None)
-    if warned > SHOWN_WARNINGS and not at_terminal:
-        print(f"and {warned - SHOWN_WARNINGS:,} more warnings; --json gives each line's", file=sys.stderr)
+    opener = partial(load, model, precision, threads, shortlist, cache=DEFAULT_SIZE if cache else 0)
+    run = Run(opener, targets, paths, source, options)
+    if file and not lines and is_document(file, encoding):
+        if as_json or prefix:
+            raise UserError(f"--json and --prefix are for lines, and {file} is a document; add --lines")
+        run.document(file, overwrite, encoding)
+    elif overwrite or encoding:
+        raise UserError("--overwrite and --encoding are for documents, such as a .po or .txt file")
+    else:
+        run.lines(file, as_json, prefix)

@@ -1,0 +1,106 @@
+"""The input, output and messages of `manyway translate`."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, BinaryIO
+
+from manyway import storage
+from manyway.cli.decoding import progress
+from manyway.errors import UserError
+from manyway.text.lines import read_lines
+from manyway.translate import documents
+from manyway.translate.stream import Arrivals, open_output, render
+from manyway.translate.translator import Translator
+from manyway.workflows.documents import read_document, translate_document
+
+SHOWN_WARNINGS = 20
+
+
+def is_document(file: str, encoding: str | None) -> bool:
+    """A text file is streamed as lines, unless only the document reader can decode it."""
+    return encoding is not None if file.lower().endswith(".txt") else documents.is_document(file)
+
+
+@dataclass
+class Run:
+    """The model is opened last, so that a wrong path is refused at once."""
+
+    open_model: Callable[[], Translator]
+    targets: list[str]
+    paths: Sequence[str | None]
+    """One for each target, or one for all."""
+    source: str | None
+    options: dict[str, Any]
+    warned: int = 0
+
+    def lines(self, file: str | None, as_json: bool, prefix: str | None) -> None:
+        if file is None and sys.stdin is None:
+            raise UserError("standard input is closed; give a FILE")
+        lines = read_lines(file)
+        with ExitStack() as stack:
+            sinks = self._sinks(stack)
+            arrivals, translator = Arrivals(lines), self.open_model()
+            at_terminal = sinks[0].isatty() or (file is None and sys.stdin.isatty())
+            update = stack.enter_context(progress("lines", shown=not at_terminal))
+            done = 0
+            for batch in arrivals:
+                results = translator.translate(
+                    batch, self.targets, self.source, prefix=prefix, **self.options
+                )
+                rows = list(zip(*results.values(), strict=True))
+                for sink, column in zip(
+                    sinks, results.values() if sinks[1:] else [chain(*rows)], strict=True
+                ):
+                    sink.write(render(column, as_json))
+                    sink.flush()
+                for number, row in enumerate([] if as_json else rows, done + 1):
+                    for warning in dict.fromkeys(warning for result in row for warning in result.warnings):
+                        self._warn(f"line {number}: {warning}", always=at_terminal)
+                done += len(batch)
+                update(done, None)
+        self._count_warnings("; --json gives each line's")
+
+    def document(self, file: str, overwrite: bool, encoding: str | None) -> None:
+        opened = [read_document(file, target, overwrite, encoding) for target in self.targets]
+        for document, path in zip(opened, self.paths, strict=True):
+            if document.replaced and not overwrite and path and _is_same_file(path, file):
+                raise UserError(f"{file} holds translations that this would replace; add --overwrite")
+        with ExitStack() as stack:
+            sinks = self._sinks(stack)
+            if sinks[0].isatty() and file.lower().endswith(".docx"):
+                raise UserError("a DOCX file cannot be shown on a terminal; give -o")
+            translator = self.open_model()
+            for document, sink in zip(opened, sinks, strict=True):
+                with progress("segments") as update:
+                    result = translate_document(
+                        translator, document, self.source, on_progress=update, **self.options
+                    )
+                sink.write(result.content)
+                sink.flush()
+                for note in result.notes:
+                    print(note, file=sys.stderr)
+                for warning in result.warnings:
+                    self._warn(warning)
+        self._count_warnings("")
+
+    def _sinks(self, stack: ExitStack) -> list[BinaryIO]:
+        return [
+            stack.enter_context(open_output(p)) if p and p != "-" else sys.stdout.buffer for p in self.paths
+        ]
+
+    def _warn(self, warning: str, always: bool = False) -> None:
+        self.warned += not always
+        if self.warned <= SHOWN_WARNINGS:
+            print(warning, file=sys.stderr)
+
+    def _count_warnings(self, advice: str) -> None:
+        if self.warned > SHOWN_WARNINGS:
+            print(f"and {self.warned - SHOWN_WARNINGS:,} more warnings{advice}", file=sys.stderr)
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.realpath(storage.absolute(first)) == os.path.realpath(storage.absolute(second))
