@@ -104,7 +104,10 @@ class Branches(nn.Module):
 
 
 def _random(*sizes: int, gain: float) -> nn.Parameter:
-    return nn.Parameter(torch.empty(sizes).normal_(std=gain / math.sqrt(sizes[-1])))
+    weight = torch.empty(sizes)
+    if not weight.is_meta:  # there it would import torch's compiler, which costs every load a second
+        weight.normal_(std=gain / math.sqrt(sizes[-1]))
+    return nn.Parameter(weight)
 
 
 def _exit_gain(shape: Architecture) -> float:
