@@ -34,7 +34,9 @@ JUNK = [*"%{}<>$#&`\\'\n7sX 🏽👩🇩\u200d\ufe0f", "{0}", "{1}", "{ 2 }", "{
 texts = st.lists(st.sampled_from(HIDDEN + PLAIN * 3), max_size=10).map(" ".join)
 answers = st.lists(st.sampled_from(JUNK * 2 + HIDDEN), max_size=12).map("".join)
 trees = st.recursive(
-    st.sampled_from(["dog ", "red", " Big cat. ", " ", "猫。", " %s ", "\n", " 🎉", "point", "word"]),
+    st.sampled_from(
+        ["dog ", "red", " Big cat. ", " ", "猫。", " %s ", "\n", " 🎉", "{", "0", "}", "point", "word"]
+    ),
     lambda inner: st.lists(inner, max_size=4),
     max_leaves=14,
 )
@@ -147,6 +149,8 @@ def test_a_lost_placeholder_is_asked_for_again_and_then_put_in():
             "Jetzt C<sub>6</sub>H<sub>12</sub> essen",
         ),
         ("Open the <b>f</b>ile", "Die Datei", "Die <b>Datei</b>"),
+        ("<a>Learn more</a>.", "Hier gibt es mehr dazu.", "<a>Hier gibt es mehr dazu</a>."),
+        ("Hi <b>%s</b>", "こんにちは{0}さん", "こんにちは<b>%s</b>さん"),
         ("<p>One</p><p>Two<br>Three</p>", "X", "<p>X</p><p>X<br>X</p>"),
     ],
 )

@@ -138,7 +138,8 @@ def missing(terms: Sequence[str], text: str) -> list[str]:
     for term in sorted(terms, key=len, reverse=True):
         wanted = words(term)
         forms = wanted, [wanted[0][0].upper() + wanted[0][1:], *wanted[1:]]
-        at = next((at for at in range(len(found)) if found[at : at + len(wanted)] in forms), None)
+        starts = (at for at, word in enumerate(found) if word == wanted[0] or word == forms[1][0])
+        at = next((at for at in starts if found[at : at + len(wanted)] in forms), None)
         if at is None:
             lacking.append(term)
         else:

@@ -1,5 +1,6 @@
 """A segment as plain text, and beside it all that the model must not see or change."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -42,7 +43,10 @@ def take_apart(segment: Segment, claims: Claims | None = None) -> tuple[str, lis
                 names[inline] = mark.id
             continue
         text, read = "".join(map(str, run)), 0
-        for start, end, kind, tag in scan(text, claims(text) if claims else ()):
+        claimed = list(claims(text)) if claims else []
+        if text != segment:  # braces that marks part would close up into a false stand-in
+            claimed += (brace.span() for brace in re.finditer("[{}]", text))
+        for start, end, kind, tag in scan(text, claimed):
             holder = "\n" if kind == "break" else ""
             if kind == "emoji":
                 start, end, holder = _with_its_space(text, start, end, read)

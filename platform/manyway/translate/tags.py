@@ -20,10 +20,14 @@ from manyway.translate.words import share_before, tokens, word_gap, words
 
 MAX_PROBED_PAIRS = 8
 MAX_MOVED_INLINES = 60
-"""A sentence with more keeps them in their order."""
+MAX_RUNS = 100_000
+"""A sentence with more inlines, or more runs of words to weigh, keeps its inlines in their order."""
 LIKE, ABSENT, COST, DRIFT, STRETCH, COUNT = 0.6, 0.6, 0.9, 2.2, 0.4, 0.6
 """A run's score: for each word, its likeness and absence less a cost; less how far its place, its letters and
 its count of words are from the source's. Fitted on dev data with benchmarks/protection.py."""
+CERTAIN = 3.0
+FAR = 0.3
+"""A move across more of the sentence than this costs no more: some languages turn it round."""
 
 Placed = tuple[int, int, Inline]
 """An offset in the translation, how many characters there the inline replaces, and the inline."""
@@ -54,7 +58,8 @@ def place(sentence: Sentence, translation: str, found: Probes) -> tuple[str, lis
         return translation, [(i.at, len(next(names)[0]) if i.kind == "word" else i.width, i) for i in inlines]
     counted = [i for i in inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)]
     free = len(counted) < 2 or all(inline.kind == "word" for inline in counted)
-    if free and len(inlines) <= MAX_MOVED_INLINES:
+    runs = sum(inline.kind == "open" for inline in inlines) * len(words(translation)) ** 2 // 2
+    if free and len(inlines) <= MAX_MOVED_INLINES and runs <= MAX_RUNS:
         placed = _Search(sentence, translation, found).run()
         if placed is not None:
             return translation, placed
@@ -152,7 +157,7 @@ class _Search:
                 word = self._sentence.text[first:last]
                 same = [index for index in range(low, high) if self._words[index] == word]
                 earlier = words(self._sentence.text[:first]).count(word)
-                return same[min(earlier, len(same) - 1)] if same else None
+                return same[earlier] if earlier < len(same) else None
         return None
 
     def _best_run(
@@ -170,16 +175,22 @@ class _Search:
         middle = low + (held[0] + held[-1] + 1) / 2 * scale
         letters = [0, *accumulate(map(len, self._words))]
         size = sum(map(len, own)) * (letters[high] - letters[low]) / sum(end - start for start, end in around)
-        gains = [0.0, *accumulate(self._gains(node, own, len(held) == len(around)))]
+        outside = text[source[0] : around[held[0]][0]] + text[around[held[-1]][1] : source[1]]
+        gains = [0.0, *accumulate(self._gains(node, own, not any(map(str.isalpha, outside))))]
+        longest = high - low if node.stand_ins else int(2 * len(held) * scale) + 4
         best, best_score = None, -float("inf")
         for start in range(low, high):
             lacking = len(node.stand_ins)
-            for end in range(start + 1, high + 1):
+            for end in range(start + 1, min(start + longest, high) + 1):
                 word = self._words[end - 1]
                 if end - 1 in taken or (word in self._inlines and word not in node.stand_ins):
                     break
                 lacking -= word in node.stand_ins
-                score = gains[end] - gains[start] - DRIFT * abs((start + end) / 2 - middle) / (high - low)
+                score = (
+                    gains[end]
+                    - gains[start]
+                    - DRIFT * min(abs((start + end) / 2 - middle) / (high - low), FAR)
+                )
                 score -= STRETCH * abs(math.log((letters[end] - letters[start]) / size))
                 score -= COUNT * abs(end - start - len(held) * scale) / len(held) ** 0.5
                 # A run starts and ends with a sign only where the source's did.
@@ -189,11 +200,13 @@ class _Search:
                     best, best_score = (start, end), score
         return best
 
-    def _gains(self, node: _Node, own: list[str], is_all: bool) -> list[float]:
+    def _gains(self, node: _Node, own: list[str], has_every_word: bool) -> list[float]:
         """For each word of the translation, what it adds to the score of a run."""
         found = [word.lower() for word in self._words]
-        if is_all:
-            return [1.0] * len(found)
+        if not any(map(str.isalpha, "".join(own))):
+            return [CERTAIN if word in own else -CERTAIN for word in self._words]
+        if has_every_word:
+            return [CERTAIN if word in own or not _is_sign(word) else -COST for word in self._words]
         if node.tag not in self._found:
             return [float(word in own) for word in self._words]
         alone, without = ([word.lower() for word in words(probe)] for probe in self._found[node.tag])

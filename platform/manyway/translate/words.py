@@ -1,5 +1,8 @@
 """Words, as far as terms and tags need them: where scripts have no spaces, each character is one."""
 
+from bisect import bisect_right
+from functools import lru_cache
+
 import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -18,19 +21,24 @@ def words(text: str) -> list[str]:
 
 def word_gap(text: str, share: float) -> int:
     """The start of `text`, or the end of a word, that is nearest to `share` of the way through its words."""
-    spans = tokens(text)
-    ends = [0] + [
-        end
-        for (start, end), following in zip(spans, [*spans[1:], (len(text) + 1, 0)], strict=False)
-        if _is_word(text[start:end]) and not _runs_on(text, end, following)
-    ]
+    ends = [0, *_word_ends(text)]
     return ends[round(share * (len(ends) - 1))]
 
 
 def share_before(text: str, offset: int) -> float:
     """The share of the words of `text` that end by `offset`."""
-    ends = [end for start, end in tokens(text) if _is_word(text[start:end])]
-    return sum(end <= offset for end in ends) / max(len(ends), 1)
+    ends = _word_ends(text)
+    return bisect_right(ends, offset) / max(len(ends), 1)
+
+
+@lru_cache(maxsize=8)
+def _word_ends(text: str) -> list[int]:
+    spans = tokens(text)
+    return [
+        end
+        for (start, end), following in zip(spans, [*spans[1:], (len(text) + 1, 0)], strict=False)
+        if _is_word(text[start:end]) and not _runs_on(text, end, following)
+    ]
 
 
 def _is_word(token: str) -> bool:
