@@ -40,7 +40,7 @@ def test_a_bare_prefix_is_looked_for_in_the_working_folder(tmp_path, monkeypatch
     ("names", "path", "message"),
     [
         ("train.zh train.zho_Hans", "train", r"zh-Hans twice, as .*train\.zh and .*train\.zho_Hans"),
-        ("train.en train.de", "train.en", "is not a corpus; give a Parquet file, or a prefix"),
+        ("train.en train.de", "train.en", "is not a corpus; give .* or a prefix"),
         ("train.en train.de", "tarin", "no corpus at"),
         ("train.en", "absent/train", "no corpus at"),
         ("train.parquet", "train", "as Parquet"),

@@ -68,3 +68,7 @@ def test_standard_input_yields_a_line_before_more_arrives_and_stays_open(monkeyp
         os.close(writing)
         assert list(lines) == ["b"]
         assert not stdin.closed
+
+
+def test_cr_ends_the_lines_of_a_file_that_has_no_lf(tmp_path):
+    assert read(tmp_path, b"a\rb\r\rc") == ["a", "b", "", "c"]

@@ -260,4 +260,35 @@ def test_the_command_reads_norwegian_as_a_language_and_prints_the_counts(table, 
     (tmp_path / "recipe.yaml").write_text(f"data:\n  train: {train}\n  languages: [en, no, de]\n")
     main(["prepare", str(tmp_path / "recipe.yaml"), f"run_dir={tmp_path / 'run'}"])
     printed = " ".join(capsys.readouterr().out.split())
-    assert "read 6 dropped: duplicate 3 stored 3 de 1, en 1, no 1 6 directions" in printed
+    assert "read 6 dropped: duplicate 3" in printed
+    assert "stored 3 de 1, en 1, no 1 6 directions" in printed
+
+
+def test_the_report_shows_what_was_dropped(tmp_path, capsys):
+    entries = [
+        'msgid "Open"\nmsgstr "Öffnen"',
+        'msgid "OK"\nmsgstr "OK"',
+        '#, fuzzy\nmsgid "Save"\nmsgstr "Sicher"',
+    ]
+    (tmp_path / "de.po").write_text("\n\n".join(entries), encoding="utf-8")
+    main(["prepare", f"run_dir={tmp_path / 'run'}", f"data.train={tmp_path / 'de.po'}"])
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "dropped: draft 2 de.po, row 3, de: 'Sicher'" in printed
+    assert "dropped: copy 1 de.po, row 2, de: 'OK'" in printed
+
+
+def test_training_text_is_protected_as_in_translation_and_placeholders_hide_no_leak(run, table):
+    rows = [
+        {
+            "en": "%1$s sent <b>{count}</b> to https://example.org/a 🎉",
+            "de": "{count} an https://example.org/a von %1$s",
+        },
+        {"en": "%s", "de": "{name}"},
+        {"en": "From {a} with {b}", "de": "Mit {b} von {a}"},
+    ]
+    dev = [{"en": "With %(x)s, from %(y)s", "de": "Mit %(x)s von %(y)s"}]
+    prepared = run(train=table("train", rows), dev=table("dev", dev), term_hints=0.2)
+    assert stored(prepared)[0] == {"en": "{0} sent {1} to {2}", "de": "{1} an {2} von {0}"}
+    assert prepared.manifest.counts.dropped == {"leak": 2}
+    assert prepared.pairs("dev", ("en", "de")) == (["With {0}, from {1}"], ["Mit {0} von {1}"])
+    assert prepared.codec.spec.term_hints == 0.2

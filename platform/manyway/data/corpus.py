@@ -47,6 +47,8 @@ def open_corpora(path: storage.Location) -> list[Corpus]:
     path = str(path)
     fs, inner = storage.filesystem(path)
     if fs.isfile(inner) and (reader := (READERS | _ONLY_BY_NAME).get(_suffix(path))):
+        if not fs.size(inner):
+            raise UserError(f"{path} is empty")
         return [reader(path)]
     if aligned := find_aligned(path):
         return [aligned]

@@ -8,7 +8,7 @@ from manyway import languages
 # Nearly any three letters are some language's code. As a suffix or a heading, these are not.
 _NOT_LANGUAGES = re.compile(
     "aln|bak|bin|bpe|csv|dev|doc|hyp|ids|idx|key|len|log|mdb|new|num|old|out|pos|raw|ref|row|set|sgm|sh|spm|src"
-    "|tag|tar|tgt|tmp|trg|tsv|txt|uid|uri|url|xml|yes|yml"
+    "|tag|tar|tgt|tmp|trg|tsv|txt|uid|uri|url|ver|xml|yes|yml"
 )
 _ROLE = "source|src|target|tgt|trg|text|sentence|segment|translation|term|lang|language|original|reference"
 _AROUND = re.compile(rf"^(?:(?:{_ROLE})[\W_]+)+|(?:[\W_]+(?:{_ROLE}))+\W*$|[\])]$", re.IGNORECASE)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from statistics import mode
 
 from manyway import storage
 from manyway.errors import UserError
@@ -17,18 +18,16 @@ Row = tuple[int, list[str]]
 """A line's number, and the cells of the row that starts there."""
 
 _SEPARATORS = "\t,;|"
-_QUOTED, _OPENS, _CLOSES = (
-    re.compile(rf'{start}(?:[^"]|"")*+{end}') for start, end in ('""', ('"', ""), ("", '"'))
-)
+_INSIDE = '(?:[^"]|"")*+'
+_QUOTED, _OPENS, _CLOSES = map(re.compile, (f'"{_INSIDE}"', f'"{_INSIDE}', f'{_INSIDE}"'))
 
 
 def read_table(path: storage.Location) -> Iterator[Row]:
     """Stream the rows that hold any text, title and header included. The first choose the separator."""
     head = list(islice(filter(str.strip, read_lines(path)), HEAD_ROWS))
     separator = max(_SEPARATORS, key=lambda candidate: _fit(head, candidate))
-    if separator == "\t" and _has_bare_quotes(
-        read_lines(path), max((line.count("\t") for line in head), default=0)
-    ):
+    tabs = mode([line.count("\t") for line in head if "\t" in line] or [0])
+    if separator == "\t" and _has_bare_quotes(read_lines(path), tabs):
         rows: Iterable[Row] = enumerate((line.split("\t") for line in read_lines(path)), 1)
     else:
         rows = _quoted_rows(path, separator)
@@ -44,11 +43,12 @@ def find_header(rows: Iterable[Sequence[str]]) -> int | None:
     return None
 
 
-def _fit(head: list[str], separator: str) -> tuple[bool, int]:
-    """Whether `separator` gives a header, and how many rows of one width."""
-    rows = [[cell.strip(' "') for cell in line.split(separator)] for line in head if separator in line]
-    widths = list(map(len, rows))
-    return find_header(rows) is not None, max(map(widths.count, widths), default=0)
+def _fit(head: list[str], separator: str) -> tuple[bool, bool, int]:
+    """Whether `separator` is a tab in every line, whether it gives a header, and its rows of one width."""
+    rows = [[cell.strip(' "') for cell in line.strip().split(separator)] for line in head]
+    widths = [len(row) for row in rows if len(row) > 1]
+    is_tsv = separator == "\t" and len(widths) == len(rows)
+    return is_tsv, find_header(rows) is not None, max(map(widths.count, widths), default=0)
 
 
 def _has_bare_quotes(lines: Iterable[str], tabs: int) -> bool:
@@ -56,10 +56,9 @@ def _has_bare_quotes(lines: Iterable[str], tabs: int) -> bool:
     for line in lines:
         if '"' in line and line.count("\t") == tabs:
             for index, cell in enumerate(line.split("\t")):
-                spans_lines = (index == tabs and _OPENS.fullmatch(cell)) or (
-                    index == 0 and _CLOSES.fullmatch(cell)
-                )
-                if '"' in cell and not _QUOTED.fullmatch(cell) and not spans_lines:
+                opens = index == tabs and _OPENS.fullmatch(cell)  # a cell that spans lines
+                closes = index == 0 and _CLOSES.fullmatch(cell)
+                if '"' in cell and not (opens or closes or _QUOTED.fullmatch(cell)):
                     return True
     return False
 

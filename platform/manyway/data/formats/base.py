@@ -105,7 +105,7 @@ def language_columns(
     found = [(tag, place) for place, heading in enumerate(headings) if (tag := language_named(heading))]
     found = [(tag, place) for tag, place in found if not _holds_keys(headings[place], sample, place)]
     if not found:
-        listed = ", ".join(heading[:30] for heading in headings[:12])
+        listed = ", ".join(heading[:30] for heading in headings[:12]) or "none"
         raise UserError(
             f"{path} has no text column named for a language, such as en or German; it has {listed}"
         )

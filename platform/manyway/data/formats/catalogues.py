@@ -1,72 +1,52 @@
 """gettext catalogues."""
 
-import gettext
-import io
-import json
 import re
 from collections.abc import Iterator
-from contextlib import redirect_stdout
-
-from babel.messages.catalog import Catalog
-from babel.messages.pofile import PoFileError, read_po
 
 from manyway import languages
 from manyway.data.formats.base import Corpus, Record, Records
 from manyway.errors import UserError
 from manyway.text.headings import is_well_known, language_coded
 from manyway.text.lines import open_bytes
-
-_CHARSET = re.compile(rb"charset=(?!CHARSET|ASCII)([\w-]+)", re.IGNORECASE)
-_MANY = 5
-"""A count for which the English plural is translated."""
+from manyway.translate.documents.plurals import PluralForms
+from manyway.translate.documents.po_syntax import Entry, read_catalogue
 
 
 def open_po(path: str) -> Corpus:
     """The target language is the header's, or else the path's. The source is English unless it is stated."""
-    text = _decode(path)
-    source = languages.parse(_field(text, "X-Source-Language")) or "en"
-    target = languages.parse(_field(text, "Language").partition("@")[0]) or _language_in_path(path)
+    header, _ = _read(path)
+    source = languages.parse(header.get("x-source-language", "")) or "en"
+    target = languages.parse(header.get("language", "").partition("@")[0]) or _language_in_path(path)
     if target is None:
         raise UserError(f'{path} does not say its language; add "Language: de\\n" or the like to its header')
+    forms = PluralForms.parse(header.get("plural-forms", "")) or PluralForms.of(target)
+    singular = forms.singular if forms else 0
 
     def records() -> Iterator[Record]:
-        catalogue, forms = _parse(path)
-        for message in catalogue:
-            if isinstance(message.id, str):
-                found = [(message.id, message.string)] if message.id else []
-            else:
-                strings = dict(enumerate(message.string or ()))
-                found = [(id_, strings.get(form)) for id_, form in zip(message.id, forms, strict=True)]
-            for original, translation in found:
-                yield Record({source: original, target: str(translation or "")}, message.fuzzy)
+        for entry in _read(path)[1]:
+            for original, translation in _pairs(entry, singular):
+                yield Record({source: original, target: translation}, entry.is_fuzzy)
 
     return Records(path, sorted({source, target}), records)
 
 
-def _decode(path: str) -> str:
+def _pairs(entry: Entry, singular: int | None) -> Iterator[tuple[str, str]]:
+    """The singular takes the form for 1, and the plural the last form, which is the general one."""
+    texts = entry.translations
+    if entry.plural is None:
+        yield entry.singular, texts[0]
+    else:
+        yield entry.singular, texts[min(singular or 0, len(texts) - 1)]
+        yield entry.plural, texts[-1]
+
+
+def _read(path: str) -> tuple[dict[str, str], list[Entry]]:
     with open_bytes(path) as stream:
         content = stream.read()
-    encoding, declared = json.detect_encoding(content), _CHARSET.search(content)
     try:
-        return content.decode(declared[1].decode() if declared and encoding == "utf-8" else encoding)
-    except (UnicodeError, LookupError) as error:
-        raise UserError(f"{path} is not in the encoding that its header names: {error}") from None
-
-
-def _field(text: str, name: str) -> str:
-    found = re.search(rf'"{name}:([^"\\]*)', text, re.IGNORECASE)
-    return found[1] if found else ""
-
-
-def _parse(path: str) -> tuple[Catalog, tuple[int, int]]:
-    """The catalogue, and which of its forms translate a singular and a plural."""
-    try:
-        with redirect_stdout(io.StringIO()):
-            catalogue = read_po(io.StringIO(_decode(path), None), ignore_obsolete=True, abort_invalid=True)
-        form_of = gettext.c2py(catalogue.plural_expr)
-        return catalogue, (form_of(1), form_of(_MANY))
-    except (PoFileError, ValueError, ArithmeticError) as error:
-        raise UserError(f"{path} is not a well-formed PO file: {error}") from None
+        return read_catalogue(content)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
 
 
 def _language_in_path(path: str) -> str | None:

@@ -1,0 +1,92 @@
+"""An imported model beside transformers.generate: text to text, same weights, same cores, alternating runs.
+
+python benchmarks/imported.py CORPUS
+
+CORPUS is a folder with train.* and test.* in English and German. The model has the shape of OPUS-MT's base
+models and random weights, so both sides are made to write the same number of pieces.
+"""
+
+import argparse
+import json
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import sentencepiece
+import torch
+import transformers
+from decoding import BASE_LENGTH, CORES, Side, per_line, race
+from decoding_sides import SOURCE, TARGET, Process
+
+from manyway.bundle.importing import import_model
+from manyway.data.corpus import open_corpus, pairs
+
+PIECES = 58101
+
+
+def write_marian(folder: Path, sources: list[str], targets: list[str]) -> None:
+    """Tokenisers learnt from the corpus; made-up pieces fill the vocabulary to its real size."""
+    folder.mkdir()
+    pieces = ["</s>", "<unk>"]
+    for side, text in (("source", sources), ("target", targets)):
+        with (folder / f"{side}.spm").open("wb") as file:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(text),
+                model_writer=file,
+                model_type="bpe",
+                vocab_size=8000,
+                minloglevel=2,
+            )
+        pieces += sentencepiece.SentencePieceProcessor(file.name).id_to_piece(list(range(3, 8000)))
+    pieces = [*dict.fromkeys([*pieces, *(f"▁word{n}" for n in range(PIECES))])][: PIECES - 1]
+    pieces.append("<pad>")
+    (folder / "vocab.json").write_text(json.dumps({piece: id_ for id_, piece in enumerate(pieces)}))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"source_lang": SOURCE, "target_lang": TARGET}))
+    sizes = {"layers": 6, "ffn_dim": 2048, "attention_heads": 8}
+    stacks = {f"{stack}_{key}": size for stack in ("encoder", "decoder") for key, size in sizes.items()}
+    config = transformers.MarianConfig(
+        d_model=512, activation_function="swish", scale_embedding=True, max_position_embeddings=512, **stacks
+    )
+    torch.manual_seed(0)
+    transformers.MarianMTModel(config).save_pretrained(folder)
+
+
+def compare(original: Path, bundle: Path, name: str, beam: int, calls: list[list[str]]) -> None:
+    with closing(Process()) as first, closing(Process()) as second, closing(Process()) as third:
+        shared = {"beam": beam, "length": BASE_LENGTH}
+        settings = shared | {"model": bundle, "threads": CORES}
+        int8, fp32 = (
+            Side(p, "manyway", settings | {"precision": kind})
+            for p, kind in ((first, "int8"), (second, "fp32"))
+        )
+        peer = Side(
+            third, "transformers", shared | {"model": original, "tag": "", "dtype": "float32", "batch": 64}
+        )
+        batches = [[{"batch": 16}, {"batch": 32}]] if len(calls) == 1 else []
+        peer.tune([lines[:64] for lines in calls[:2]], [[{"dtype": "bfloat16"}], *batches])
+        *ours, (theirs, _) = race([int8, fp32, peer], calls, rounds=2)
+    best = "{dtype}, batch {batch}".format(**peer.settings)
+    ratios = (f"{per_line(seconds, calls)}, {theirs / seconds:.1f}x" for seconds, _ in ours)
+    print(name, beam, per_line(theirs, calls), best, *ratios, sep=" | ", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--lines", type=int, default=128)
+    arguments = parser.parse_args()
+    train, (lines, _) = (
+        pairs(open_corpus(arguments.corpus / split).table(), (SOURCE, TARGET)) for split in ("train", "test")
+    )
+    with tempfile.TemporaryDirectory() as work:
+        original, bundle = Path(work, "original"), Path(work, "bundle")
+        write_marian(original, *train)
+        import_model(str(original), bundle)
+        print("Input | Beam | transformers.generate | Its best settings | manyway, int8 | manyway, fp32")
+        for beam in (1, 4):
+            compare(original, bundle, "one at a time", beam, [[line] for line in lines[:5]])
+            compare(original, bundle, f"{arguments.lines} lines", beam, [lines[: arguments.lines]])
+
+
+if __name__ == "__main__":
+    main()
