@@ -123,3 +123,14 @@ def test_entities_are_refused():
         open_document(
             "a.docx", repacked(**{"word/document.xml": '<!DOCTYPE a [<!ENTITY e "b">]><a>&e;</a>'}), "de"
         )
+
+
+def test_code_styles_are_not_translated():
+    inline = run("Type ") + run("ls", '<w:rStyle w:val="VerbatimChar"/>') + run(" here")
+    block = '<w:pPr><w:pStyle w:val="SourceCode"/></w:pPr>' + run("print it")
+    assert body(through("a.docx", word_document(inline, block))).xpath(".//w:t/text()") == [
+        "TYPE ",
+        "ls",
+        " HERE",
+        "print it",
+    ]

@@ -96,3 +96,9 @@ def test_xml_keeps_the_spelling_of_tags_and_expands_no_entity():
     start = '<!DOCTYPE a [<!ENTITY e "secret">]>'
     text = f'{start}hi <x id="3"></x> &amp;\n <Y/> &e;'
     assert shouted(text, "xml", ignore_tags=["x"], keep_lines=True) == text.replace("hi", "HI")
+
+
+def test_a_footnote_number_is_not_read_and_comes_back():
+    text = "<b>5</b> cups of H<sub>2</sub>O.<a href=#n><sup>1</sup></a> Drink."
+    assert segments_of("a.html", text) == ["[5] cups of H[2]O.· Drink."]
+    assert shouted(text) == text.replace("cups of", "CUPS OF").replace("Drink", "DRINK")

@@ -65,3 +65,8 @@ def test_a_translation_that_markdown_cannot_hold_is_reported():
     ((_, comment, _),) = document.segments
     assert document.render([(comment, "Worte")]) == b"\nwords <!-- note --> here"
     assert document.notes == ["line 2: kept, since Markdown cannot express its translation"]
+
+
+@pytest.mark.parametrize(("text", "row"), [("- x", "\\- x|- x"), ("x\\", "x\\ |x\\ ")])
+def test_a_cell_cannot_end_its_table_or_its_row(text, row):
+    assert through("a.md", "1|2\n-|-\na|b", lambda _: text) == f"1|2\n-|-\n{row}"

@@ -40,3 +40,7 @@ def test_notes_for_translators_are_not_messages(given, expected):
 
 def test_arb_states_its_language():
     assert open_document("a.arb", b'{"@@locale": "en_GB"}', "de").source == "en-GB"
+
+
+def test_comments_and_trailing_commas_stay():
+    assert through("a.json", '// "a"\n{"b": /* c */ "d // ,]",\n}') == '// "a"\n{"b": /* c */ "D // ,]",\n}'

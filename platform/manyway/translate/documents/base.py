@@ -151,6 +151,6 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     except (LookupError, ValueError):
         raise UserError(f"cannot be read in the encoding {encoding[:40]!r}") from None
     if "\0" in text:
-        raise UserError("not a text file")
+        raise UserError(f"{line_at(text, text.index(chr(0)))}: a NUL character, so this is not text")
     line_end = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
     return text.replace(line_end, "\n"), line_end

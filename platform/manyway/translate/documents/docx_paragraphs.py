@@ -23,7 +23,8 @@ _PROPERTIES = {"customXmlPr", "pPr", "smartTagPr"}
 _DROPPED = {"lastRenderedPageBreak", "proofErr", "rPr", "softHyphen"}
 _UNSEEN = {"lang", "noProof", "rPr"}
 _BREAKS = {"br", "cr", "ptab", "tab"}
-_WORDS = {"drawing", "fldSimple", "oMath", "object", "pict", "ruby", "sym"}
+_CODE_STYLES = {"Code", "CodeChar", "HTMLCode", "HTMLPreformatted", "SourceCode", "VerbatimChar"}
+_WORDS = {"code", "drawing", "fldSimple", "oMath", "object", "pict", "ruby", "sym"}
 _AFTER_BIDI = {
     "adjustRightInd", "snapToGrid", "spacing", "ind", "contextualSpacing", "mirrorIndents", "suppressOverlap",
     "jc", "textDirection", "textAlignment", "textboxTightWrap", "outlineLvl", "divId", "cnfStyle", "rPr",
@@ -56,7 +57,7 @@ def name_like(element: Element, name: str) -> str:
 
 def read(parent: Element) -> tuple[list[Piece], Format]:
     """The pieces, and the base look. A tag holds a scope or a list of atoms."""
-    atoms = _atoms(parent)
+    atoms = [] if local_name(parent) == "p" and _is_code(parent) else _atoms(parent)
     looks = [_look(atom.format) if atom.name in ("t", "noBreakHyphen") else None for atom in atoms]
     shares: Counter[Hashable] = Counter()
     for atom, look in zip(atoms, looks, strict=True):
@@ -124,12 +125,23 @@ def _atoms(parent: Element) -> list[_Atom]:
         name = local_name(child)
         if name == "r":
             format_ = child[0] if len(child) and local_name(child[0]) == "rPr" else None
-            atoms += [
-                _Atom(n, inner, True, format_) for inner in child if (n := local_name(inner)) not in _DROPPED
-            ]
+            text = "code" if _is_code(child) else "t"
+            for inner in child:
+                if (name := local_name(inner)) not in _DROPPED:
+                    atoms.append(_Atom(text if name == "t" else name, inner, True, format_))
         elif name not in _DROPPED and name not in _PROPERTIES:
             atoms.append(_Atom(name, child))
     return atoms
+
+
+def _is_code(element: Element) -> bool:
+    """A style comes first among the properties, which come first in a paragraph or run."""
+    style = element[0][0] if len(element) and len(element[0]) else None
+    return (
+        style is not None
+        and local_name(style).endswith("Style")
+        and not _CODE_STYLES.isdisjoint(style.values())
+    )
 
 
 def _look(format_: Format) -> Hashable:

@@ -84,7 +84,8 @@ class Reader:
                     self._flush()
                 self.parts.append(closing)
             elif refused or is_code:
-                unseen = node.name in ("script", "style") and rules.is_html
+                unclosed = node.inside < node.closing == node.end
+                unseen = unclosed or (node.name in ("script", "style") and rules.is_html)
                 self._add_tag(Kind.POINT if unseen else Kind.WORD, text[node.start : node.end])
             elif node.inside == node.end:
                 self._add_tag({"br": Kind.BREAK, "wbr": Kind.POINT}.get(node.name, Kind.WORD), start)

@@ -30,7 +30,7 @@ class _Place:
     line: int
     kind: _Kind
     indent: str
-    """What starts each further line."""
+    """What starts each further line. For a cell, a bar unless the cell starts its row."""
     original: str
 
 
@@ -84,7 +84,7 @@ class Markdown(TextDocument):
         ]
         for meant, text in _spellings(_tightened(pieces) if len(pieces) > 1 else pieces):
             if self._reads_as(text, meant, place):
-                return _indented(text.replace("|", r"\|") if place.kind == "cell" else text, place)
+                return _as_cell(text) if place.kind == "cell" else _indented(text, place)
         self.notes.append(f"line {place.line}: kept, since Markdown cannot express its translation")
         return place.original
 
@@ -95,7 +95,8 @@ class Markdown(TextDocument):
             or _CHECK_BOX.match(text)
         ):
             return False
-        if place.kind == "paragraph" and not all(line[:1].isalpha() for line in text.split("\n")):
+        starts_line = place.kind == "paragraph" or (place.kind == "cell" and not place.indent)
+        if starts_line and not all(line[:1].isalpha() for line in text.split("\n")):
             read = [(token.type, token.content) for token in syntax.blocks(text, {})]
             if read != [("paragraph_open", ""), ("inline", text), ("paragraph_close", "")]:
                 return False
@@ -125,7 +126,8 @@ def _locate(
     if kind == "cell":
         cell = lines[0].replace("|", r"\|")
         start = text.find(cell, max(read, offsets[line]), offsets[line + 1])
-        return (start, start + len(cell), "") if start >= 0 else None
+        has_bar = read > offsets[line] or "|" in text[offsets[line] : start]
+        return (start, start + len(cell), "|" * has_bar) if start >= 0 else None
     start, second, last = (
         text.rfind(lines[n].strip(), offsets[line + n], offsets[line + n + 1])
         for n in (0, min(1, len(lines) - 1), len(lines) - 1)
@@ -137,6 +139,10 @@ def _locate(
         own = len(lines[1]) - len(lines[1].lstrip()) if kind == "html" else 0
         indent = text[offsets[line + 1] : max(second - own, offsets[line + 1])]
     return start, last + len(lines[-1].strip()), indent
+
+
+def _as_cell(text: str) -> str:
+    return text.replace("|", r"\|") + " " * text.endswith("\\")
 
 
 def _indented(text: str, place: _Place) -> str:

@@ -13,6 +13,8 @@ from manyway.translate.documents.limits import MAX_DEPTH, check_depth
 from manyway.translate.documents.passage import Passage
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_COMMENT = re.compile(rf"{_STRING.pattern}?|(//[^\n]*+|/\*.*?(?:\*/|\Z))", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING.pattern}?|(,)(?=\s*+[]}}])", re.DOTALL)
 _TEXT_KEYS = {"message", "defaultMessage"}
 _DESCRIPTOR_KEYS = _TEXT_KEYS | {"description", "placeholders", "id"}
 _LOCALE = "@@locale"
@@ -22,14 +24,15 @@ class Messages(TextDocument):
     media_type = "application/json"
 
     def _parse(self, text: str) -> None:
+        strict = _LAST_COMMA.sub(_blanked, _COMMENT.sub(_blanked, text))
         try:
-            tree = json.loads(text, object_pairs_hook=tuple, parse_int=float)
+            tree = json.loads(strict, object_pairs_hook=tuple, parse_int=float)
         except json.JSONDecodeError as error:
             raise UserError(f"line {error.lineno}: not JSON: {error.msg}") from None
         except RecursionError:
             check_depth(MAX_DEPTH + 1)
         read = 0
-        for found, (key, value) in zip(_STRING.finditer(text), _strings(tree, "", 0), strict=True):
+        for found, (key, value) in zip(_STRING.finditer(strict), _strings(tree, "", 0), strict=True):
             if key is not None:
                 self.parts.append(text[read : found.start()])
                 read = found.end()
@@ -39,6 +42,11 @@ class Messages(TextDocument):
                 else:
                     self.parts.append(partial(_literal, self.add([value]), found[0]))
         self.parts.append(text[read:])
+
+
+def _blanked(found: re.Match[str]) -> str:
+    """Chrome and many editors allow comments and trailing commas. Spaces in their place keep every offset."""
+    return re.sub(".", " ", found[1]) if found[1] else found[0]
 
 
 def _strings(node: Any, key: str | None, depth: int) -> Iterator[tuple[str | None, str]]:

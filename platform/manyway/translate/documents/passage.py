@@ -12,6 +12,7 @@ from manyway.translate.documents.limits import check_depth
 from manyway.translate.segment import Mark, Segment
 
 LETTER = re.compile(r"[^\W\d_]")
+_WORD_END = re.compile(r"[\w.,;:!?)\]”。，]")
 _SPACE = " \t\n\r\f"
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -36,6 +37,10 @@ class Tag:
     """A close pairs with the last open of the same key. One with no partner is treated as a point."""
 
 
+class _Attachment(Tag):
+    """Pieces that travel as one point."""
+
+
 Piece = str | Tag
 
 
@@ -45,7 +50,7 @@ class Passage:
     __slots__ = ("_breaks", "_head", "_points", "_tags", "_tail", "changed", "pieces", "segment")
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
-        self.pieces = pieces
+        self.pieces = list(pieces)
         self.changed = False
         self.segment: Segment | None = None
         """None if there is nothing to translate."""
@@ -56,6 +61,8 @@ class Passage:
             return
         pieces = joined(pieces)
         partners = _partners(pieces) if len(pieces) > 1 else {}
+        if partners and len(grouped := _with_attachments(pieces, partners)) < len(pieces):
+            pieces, partners = grouped, _partners(grouped)
         start, end = _core(pieces, partners)
         self._head, core, self._tail = pieces[:start], pieces[start:end], pieces[end:]
         if isinstance(first := core[0], str) and first[0] in _SPACE:
@@ -92,7 +99,9 @@ class Passage:
                     pieces += next(breaks, " "), line
             else:
                 pieces.append(self._writable(item))
-        self.pieces = joined([*pieces, *breaks, *self._tail])
+        self.pieces = []
+        for piece in joined([*pieces, *breaks, *self._tail]):
+            self.pieces += piece.raw if isinstance(piece, _Attachment) else [piece]
 
     def _mark(self, tag: Tag, place: int, partner: int | None) -> str | Mark:
         if tag.kind is Kind.BREAK:
@@ -144,6 +153,25 @@ def _partners(pieces: Sequence[Piece]) -> dict[int, int]:
     partners = pairs | {close: open_ for open_, close in pairs.items()}
     check_depth(max(accumulate(1 if place in pairs else -1 for place in sorted(partners)), default=0))
     return partners
+
+
+def _with_attachments(pieces: Sequence[Piece], partners: dict[int, int]) -> list[Piece]:
+    """A pair with no letters that hangs on the end of a word, like a footnote's number, is not read."""
+    grouped: list[Piece] = []
+    place, before = 0, ""
+    while place < len(pieces):
+        piece, end = pieces[place], partners.get(place, 0) + 1
+        place += 1
+        if isinstance(piece, str):
+            before = piece[-1]
+        elif end > place and _WORD_END.match(before):
+            inside, after = pieces[place - 1 : end], pieces[end] if end < len(pieces) else ""
+            is_read = (LETTER.search(p) if isinstance(p, str) else p.kind is Kind.WORD for p in inside)
+            is_spaced = any(isinstance(p, str) and " " in p for p in inside)
+            if not (any(is_read) or is_spaced or (isinstance(after, str) and after[:1].isalnum())):
+                piece, place = _Attachment(Kind.POINT, inside), end
+        grouped.append(piece)
+    return grouped
 
 
 def _core(pieces: Sequence[Piece], partners: dict[int, int]) -> tuple[int, int]:

@@ -16,7 +16,7 @@ LINE_CHARACTERS = 42
 _TIME = r"(?:\d++:)?\d\d?:\d\d?(?:[,.:]\d++)?"
 _TIMING = re.compile(rf"^[ \t]*+{_TIME}[ \t]*+-->[ \t]*+{_TIME}.*", re.MULTILINE)
 _LIKE_TIMING = re.compile(
-    r"^[ \t]*+\d++:\d++:\d++[,.]\d++[^\w\n]*+\d++:\d++.*|^.*-->[ \t]*+\d++:.*", re.MULTILINE
+    r"^[ \t]*+\d++:\d++:\d++[,.]\d++[ \t]*+[-–—>][-–—> \t]*+\d++:\d++.*|^.*-->[ \t]*+\d++:.*", re.MULTILINE
 )
 _NEW_SPEAKER = re.compile(r"(?:<[^<>v]*+>|\{[^{}]*+\})*+(?:[-–—♪#]|>>|&gt;&gt;|<v[ .])")
 _DASH = re.compile(r"^([-–—] ?+)")
@@ -86,8 +86,8 @@ class SubRip(_Subtitles):
     media_type = "application/x-subrip"
     _tags = re.compile(r"(</?(?:[bius]|font|em|strong|span)(?:\s[^<>]*+)?>|\{\\[^{}]*+\})", re.IGNORECASE)
     _number = re.compile(r"\n[ \t\ufeff]*+\d++[ \t]*+\n\s*+\Z")
-    _like_markup = re.compile(r"<(?=[A-Za-z/])|\{(?=\\)|-->|(?<=\d:\d\d)[,.](?=\d)")
-    _stand_ins = {"<": "‹", "{": "(", "-->": "→", ",": "‚", ".": "․"}
+    _like_markup = re.compile(r"<(?=[A-Za-z/])|\{(?=\\)|-->|(?<=\d):(?=\d\d:\d\d[,.]\d)")
+    _stand_ins = {"<": "‹", "{": "(", "-->": "→", ":": "∶"}
 
     def _check_start(self, text: str, has_cues: bool) -> None:
         if not has_cues and text.strip():

@@ -21,6 +21,8 @@ def parse_xml(data: bytes, encoding: str | None = None) -> Element:
         root = etree.fromstring(data, parser)
     except (etree.XMLSyntaxError, LookupError) as error:
         raise UserError(f"not well-formed XML: {' '.join(str(error.args[0]).split())}") from None
+    if errors := parser.error_log.filter_from_errors():
+        raise UserError(f"line {errors[0].line}: not well-formed XML: {errors[0].type_name}")
     dtd = root.getroottree().docinfo.internalDTD
     if dtd is not None and (dtd.entities() or next(root.iter(etree.Entity), None) is not None):
         raise UserError("uses XML entities, which are never expanded; write their text in place")
