@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -68,18 +68,23 @@ def ours(model: Model, beam: int, shortlist: bool = False) -> Iterator[Side]:
 def ctranslate2(model: Model, beam: int, calls: list[list[str]], **options: Any) -> Iterator[Side]:
     """At the best of its instruction sets, threads and batch sizes, as found on part of the work."""
     settings = {"model": model.export("ctranslate2"), "beam": beam, "length": model.length, **options}
-    settings |= {"workers": CORES, "threads": 1, "batch": 64}
-    choices = [[{"workers": 1, "threads": CORES}]]
-    if len(calls) == 1:
-        calls = [calls[0][:512]]
-        choices.append([{"batch": batch} for batch in (16, 32, 128, 256)])
-    else:
-        calls = calls[: len(calls) // 4]
+    whole_file = len(calls) == 1
+    calls = [calls[0][:512]] if whole_file else calls[: len(calls) // 4]
     wide = {"CT2_FORCE_CPU_ISA": "AVX512"} if "avx512f" in Path("/proc/cpuinfo").read_text() else {}
-    with closing(Process()) as usual, closing(Process(**wide)) as forced:
-        sides = [Side(process, "ctranslate2", settings) for process in (usual, forced)]
+    spinning = {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"}
+    with ExitStack() as stack:
+        sides = [
+            Side(
+                stack.enter_context(closing(Process(**instructions, **waiting))),
+                "ctranslate2",
+                settings | {"workers": workers, "threads": CORES // workers, "batch": 64},
+            )
+            for instructions in ({}, wide)
+            for workers, waiting in ((CORES, {}), (1, spinning))
+        ]
         side = min(sides, key=lambda side: side.time(calls)[0])
-        side.tune(calls, choices)
+        if whole_file:
+            side.tune(calls, [[{"batch": batch} for batch in (16, 32, 128)]])
         yield side
 
 
@@ -110,7 +115,10 @@ def grid(models: list[Model], lines: list[str], references: list[str]) -> None:
             quality = [f"{chrf(side, references[: len(side)]):.2f}" for side in (texts, peer_texts)]
             print(
                 *(name, per_line(seconds, calls), per_line(peer_seconds, calls), f"{ratios[-1]:.2f}"),
-                *(f"{limit / seconds:.0%}", best + ", AVX-512" * bool(peer.process.environment)),
+                *(
+                    f"{limit / seconds:.0%}",
+                    best + ", AVX-512" * ("CT2_FORCE_CPU_ISA" in peer.process.environment),
+                ),
                 "" if model.length else ", ".join(quality),
                 sep=" | ",
             )

@@ -6,6 +6,7 @@ This script is that process. It reads a request from each line of its input, and
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -49,7 +50,9 @@ def ctranslate2_side(
     return translate
 
 
-def transformers_side(model: str, beam: int, dtype: str, batch: int) -> Translate:
+def transformers_side(
+    model: str, beam: int, dtype: str, batch: int, tag: str = TAG, length: int | None = None
+) -> Translate:
     import torch
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, logging
 
@@ -63,10 +66,16 @@ def transformers_side(model: str, beam: int, dtype: str, batch: int) -> Translat
         texts: dict[int, str] = {}
         for first in range(0, len(order), batch):
             chosen = order[first : first + batch]
-            inputs = tokenizer([TAG + lines[index] for index in chosen], return_tensors="pt", padding=True)
-            most = 3 * inputs["input_ids"].shape[1] + 10
+            inputs = tokenizer([tag + lines[index] for index in chosen], return_tensors="pt", padding=True)
+            most = length + 1 if length else 3 * inputs["input_ids"].shape[1] + 10
             with torch.inference_mode():
-                outputs = network.generate(**inputs, num_beams=beam, max_new_tokens=most, early_stopping=True)
+                outputs = network.generate(
+                    **inputs,
+                    num_beams=beam,
+                    min_new_tokens=most if length else 1,
+                    max_new_tokens=most,
+                    early_stopping=True,
+                )
             texts.update(zip(chosen, tokenizer.batch_decode(outputs, skip_special_tokens=True), strict=True))
         return [texts[index] for index in range(len(lines))]
 
@@ -90,10 +99,14 @@ class Process:
     def time(self, system: str, settings: dict[str, Any], calls: list[list[str]]) -> tuple[float, list[str]]:
         """The seconds that these calls take after a warm-up, and their translations."""
         assert self._process.stdin and self._process.stdout
+        self._process.send_signal(signal.SIGCONT)
         print(json.dumps([system, settings, calls], default=str), file=self._process.stdin, flush=True)
-        return json.loads(self._process.stdout.readline())
+        answer = self._process.stdout.readline()
+        self._process.send_signal(signal.SIGSTOP)  # or its waiting threads would spin while another is timed
+        return json.loads(answer)
 
     def close(self) -> None:
+        self._process.kill()
         self._process.communicate()
 
 
@@ -116,5 +129,4 @@ if __name__ == "__main__":
         start = time.perf_counter()
         texts = [text for call in calls for text in translate(call)]
         seconds = time.perf_counter() - start
-        time.sleep(0.05)  # its threads stop spinning before the other side starts
         print(json.dumps([seconds, texts]), flush=True)

@@ -23,8 +23,8 @@ from manyway.ops.decoding.rows import (
     Head,
     Rows,
 )
-from manyway.ops.decoding.simd import LANES
 from manyway.ops.decoding.team import Call, Tape, Team
+from manyway.ops.simd import LANES
 from manyway.search.tree import Ints
 
 SMALL_STEP = 16e6

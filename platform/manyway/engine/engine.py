@@ -1,21 +1,21 @@
 """The local backend: beam search and sampling with continuous batching."""
 
+import itertools
+import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
-from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import safe_open
 from torch import Tensor
 
 from manyway import storage
 from manyway.bundle.manifest import Manifest
-from manyway.bundle.weights import load_network
+from manyway.bundle.weights import load_network, read_weight
 from manyway.engine.cpu import FusedNetwork
 from manyway.engine.gpu import TensorNetwork
 from manyway.engine.scheduler import Scheduler, Ticket
@@ -26,7 +26,7 @@ from manyway.errors import UserError
 from manyway.model.transformer import Transformer
 from manyway.ops.decoding.rows import MAX_BEAM, Head, Rows
 from manyway.search import pickers, rules
-from manyway.search.lane import Finished, Lane, Scorer
+from manyway.search.lane import Lane, Scorer
 from manyway.search.request import Request
 from manyway.search.terms import Banks
 from manyway.spec.decoding import EngineSpec
@@ -81,7 +81,8 @@ class Engine:
         shortlist = Shortlist.load(folder, shape.vocabulary_size) if spec.shortlist else None
         codec = Codec.load(folder, manifest.codec, manifest.languages)
         network = load_network(folder, shape)
-        return cls(network, codec, spec, shortlist, _reading_afresh(folder, network))
+        names = {id(weight): name for name, weight in network.named_parameters()}
+        return cls(network, codec, spec, shortlist, lambda weight: read_weight(folder, names[id(weight)]))
 
     @property
     def queued_tokens(self) -> int:
@@ -94,13 +95,21 @@ class Engine:
 
     def submit(self, jobs: Sequence[Job]) -> list[Future[Output]]:
         """One future for each job. Cancelling one frees its slot, also while it runs."""
-        return self._submit(jobs, [None] * len(jobs))
+        promises = [_Promise(self, job) for job in jobs]
+        self._scheduler.submit([promise.ticket for promise in promises if promise.ticket])
+        return list(promises)
 
     def run(self, jobs: Sequence[Job]) -> list[Output]:
-        return _results(self.submit(jobs))
+        tickets = self._search([self._wording.request(job) for job in jobs])
+        return [self._output(job, ticket) for job, ticket in zip(jobs, tickets, strict=True)]
 
     def score(self, jobs: Sequence[Job], translations: Sequence[str]) -> list[float]:
-        return _results(self._submit(jobs, translations))
+        tickets = self._search(
+            [self._wording.request(*pair) for pair in zip(jobs, translations, strict=True)]
+        )
+        return [
+            self._wording.score(job, ticket.result()[0]) for job, ticket in zip(jobs, tickets, strict=True)
+        ]
 
     def close(self) -> None:
         """Stop the engine's threads. Futures that are not done fail."""
@@ -112,37 +121,57 @@ class Engine:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _submit(self, jobs: Sequence[Job], translations: Sequence[str | None]) -> list[Future[Any]]:
-        futures = [self._ticket(job, given) for job, given in zip(jobs, translations, strict=True)]
-        tickets = [future for future in futures if isinstance(future, Ticket)]
-        # Long sentences first, so that none runs alone at the end; equal ones together, to share a source.
-        tickets.sort(key=lambda ticket: (-len(ticket.request.source), ticket.request.source))
+    def _output(self, job: Job, ticket: Ticket) -> Output:
+        return self._wording.output(job, ticket.request, ticket.result())
+
+    def _search(self, requests: list[Request]) -> list[Ticket]:
+        """Wait for them all. A future for each would cost a tenth of a small model's time."""
+        settled, all_settled = itertools.count(1), threading.Event()
+
+        def count(_: Ticket) -> None:
+            if next(settled) == len(requests):
+                all_settled.set()
+
+        tickets = [_ticket(request, count) for request in requests]
         self._scheduler.submit(tickets)
-        return futures
-
-    def _ticket(self, job: Job, translation: str | None) -> Future[Any]:
         try:
-            request = self._wording.request(job, translation)
+            if tickets:
+                all_settled.wait()
+        except BaseException:
+            self._scheduler.cancel(tickets)
+            raise
+        return tickets
+
+
+class _Promise(Future[Output]):
+    """It stays pending while its sentence runs, so that it can be cancelled at any time."""
+
+    def __init__(self, engine: Engine, job: Job) -> None:
+        super().__init__()
+        self._engine, self._job = engine, job
+        self.ticket: Ticket | None = None
+        try:
+            self.ticket = _ticket(engine._wording.request(job), self._keep)
         except Exception as error:
-            failed: Future[Any] = Future()
-            failed.set_exception(error)
-            return failed
-        answer = partial(self._answer, job, request, translation is not None)
-        return Ticket(request, "draw" if request.sampling else "probe" if request.terms else "best", answer)
+            self.set_exception(error)
 
-    def _answer(self, job: Job, request: Request, given: bool, finished: list[Finished]) -> Output | float:
-        return (
-            self._wording.score(job, finished[0]) if given else self._wording.output(job, request, finished)
-        )
+    def cancel(self) -> bool:
+        cancelled, ticket = super().cancel(), self.ticket
+        if cancelled and ticket:
+            self._engine._scheduler.cancel([ticket])
+        return cancelled
+
+    def _keep(self, ticket: Ticket) -> None:
+        self.ticket = None
+        if self.set_running_or_notify_cancel():
+            try:
+                self.set_result(self._engine._output(self._job, ticket))
+            except Exception as error:
+                self.set_exception(error)
 
 
-def _results(futures: Sequence[Future[Any]]) -> list[Any]:
-    try:
-        return [future.result() for future in futures]
-    except BaseException:
-        for future in futures:
-            future.cancel()
-        raise
+def _ticket(request: Request, on_settled: Callable[[Ticket], None]) -> Ticket:
+    return Ticket(request, "draw" if request.sampling else "probe" if request.terms else "best", on_settled)
 
 
 def _complete(spec: EngineSpec) -> EngineSpec:
@@ -155,13 +184,6 @@ def _complete(spec: EngineSpec) -> EngineSpec:
         return spec.model_copy(update={"device": "cpu", "precision": spec.precision or "fp32"})
     half = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return spec.model_copy(update={"device": "cuda", "precision": spec.precision or half})
-
-
-def _reading_afresh(folder: Path, network: Transformer) -> Read:
-    """Each weight from a mapping of its own, so that its pages leave memory as soon as it is packed."""
-    files = {name: file for file in folder.glob("weights-*") for name in safe_open(file, "pt").offset_keys()}
-    names = {id(weight): name for name, weight in network.named_parameters()}
-    return lambda weight: safe_open(files[names[id(weight)]], "pt").get_tensor(names[id(weight)])
 
 
 def _make_ready(network: Transformer, order: NDArray[np.int32], spec: EngineSpec, read: Read) -> Network:

@@ -1,39 +1,40 @@
-"""The engine's thread: it admits waiting sentences between steps, and answers their futures."""
+"""The engine's thread: it admits waiting sentences between steps, and hands back what they come to."""
 
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
 
 from manyway.search.lane import Finished, Lane
 from manyway.search.request import Request
 
 
-class Ticket(Future[Any]):
-    """One sentence's future. It stays pending while it runs, so that it can be cancelled at any time."""
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """One sentence. `on_settled` is called once, on the engine's thread, when it has its outcome."""
 
-    def __init__(self, request: Request, lane: Hashable, answer: Callable[[list[Finished]], Any]) -> None:
-        super().__init__()
-        self.request, self.lane, self.answer = request, lane, answer
-        self.slot: int | None = None
-        self.on_cancel: Callable[[Ticket], None] | None = None
-        """Set from the time it is queued until it is settled."""
+    request: Request
+    lane: Hashable
+    on_settled: Callable[["Ticket"], None]
+    slot: int | None = None
+    outcome: list[Finished] | BaseException | None = None
 
-    def cancel(self) -> bool:
-        cancelled, on_cancel = super().cancel(), self.on_cancel
-        if cancelled and on_cancel:
-            on_cancel(self)
-        return cancelled
+    def result(self) -> list[Finished]:
+        if isinstance(self.outcome, BaseException):
+            raise self.outcome
+        if not self.outcome:
+            raise FloatingPointError("the model's scores are not finite")
+        return self.outcome
 
 
 class Scheduler:
-    def __init__(self, build_lane: Callable[[Any], Lane], on_close: Callable[[], None]) -> None:
-        self.queued_tokens = 0
+    def __init__(self, build_lane: Callable[..., Lane], on_close: Callable[[], None]) -> None:
         self._build_lane, self._on_close = build_lane, on_close
         self._lanes: dict[Hashable, tuple[Lane, dict[int, Ticket]]] = {}
         self._calls: deque[deque[Ticket]] = deque()
         self._cancelled: deque[Ticket] = deque()
+        self._submitted_tokens = self._settled_tokens = 0
         self._closed = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="manyway-engine", daemon=True)
@@ -43,17 +44,26 @@ class Scheduler:
     def alive(self) -> bool:
         return not self._closed and self._thread.is_alive()
 
+    @property
+    def queued_tokens(self) -> int:
+        settled = self._settled_tokens  # read first, so that the difference is never negative
+        return self._submitted_tokens - settled
+
     def submit(self, tickets: Sequence[Ticket]) -> None:
         """Queue one call's sentences. Calls take turns, a sentence each, for the slots that come free."""
-        for ticket in tickets:
-            ticket.on_cancel = self._cancelled.append
+        # Long sentences first, so that none runs alone at the end; equal ones together, to share a source.
+        call = deque(sorted(tickets, key=lambda ticket: (-len(ticket.request.source), ticket.request.source)))
         with self._changed:
             if not self.alive:
                 raise RuntimeError("the engine is closed, or was opened before this process was forked")
-            if tickets:
-                self.queued_tokens += sum(len(ticket.request.source) for ticket in tickets)
-                self._calls.append(deque(tickets))
+            if call:
+                self._submitted_tokens += sum(len(ticket.request.source) for ticket in call)
+                self._calls.append(call)
                 self._changed.notify()
+
+    def cancel(self, tickets: Iterable[Ticket]) -> None:
+        """They give up their slots before the next step."""
+        self._cancelled.extend(ticket for ticket in tickets if ticket.outcome is None)
 
     def close(self) -> None:
         with self._changed:
@@ -73,19 +83,8 @@ class Scheduler:
         finally:
             self._shut_down()
 
-    def _shut_down(self) -> None:
-        with self._changed:
-            self._closed = True
-        running = [ticket for _, tickets in self._lanes.values() for ticket in tickets.values()]
-        for ticket in [*running, *(ticket for call in self._calls for ticket in call)]:
-            self._settle(ticket, RuntimeError("the engine was closed"))
-        self._lanes.clear()
-        self._calls.clear()
-        self._on_close()
-        del self._build_lane, self._on_close  # they hold the weights
-
     def _wait(self) -> bool:
-        if not self.queued_tokens:
+        if self._submitted_tokens == self._settled_tokens:
             with self._changed:
                 self._changed.wait_for(lambda: self._calls or self._closed)
         return not self._closed
@@ -94,7 +93,7 @@ class Scheduler:
         while self._calls:
             call = self._calls[0]
             ticket = call[0]
-            if ticket.on_cancel:  # else it was cancelled while it waited
+            if ticket.outcome is None:  # else it was cancelled while it waited
                 try:
                     if ticket.lane not in self._lanes:
                         self._lanes[ticket.lane] = self._build_lane(ticket.lane), {}
@@ -127,23 +126,21 @@ class Scheduler:
             lane, running = self._lanes[ticket.lane]
             del running[ticket.slot]
             lane.release(ticket.slot)
-        self._settle(ticket, [])
+        self._settle(ticket, CancelledError())
 
-    def _settle(self, ticket: Ticket, outcome: list[Finished] | Exception) -> None:
-        if not ticket.on_cancel:
-            return
-        ticket.on_cancel = ticket.slot = None
+    def _settle(self, ticket: Ticket, outcome: list[Finished] | BaseException) -> None:
+        if ticket.outcome is None:
+            ticket.outcome, ticket.slot = outcome, None
+            self._settled_tokens += len(ticket.request.source)
+            ticket.on_settled(ticket)
+
+    def _shut_down(self) -> None:
         with self._changed:
-            self.queued_tokens -= len(ticket.request.source)
-        if not ticket.set_running_or_notify_cancel():
-            return
-        try:
-            if isinstance(outcome, Exception):
-                raise outcome
-            if not outcome:
-                raise FloatingPointError("the model's scores are not finite")
-            answer = ticket.answer(outcome)
-        except Exception as error:
-            ticket.set_exception(error)
-        else:
-            ticket.set_result(answer)
+            self._closed = True
+        running = [ticket for _, tickets in self._lanes.values() for ticket in tickets.values()]
+        for ticket in [*running, *(ticket for call in self._calls for ticket in call)]:
+            self._settle(ticket, RuntimeError("the engine was closed"))
+        self._lanes.clear()
+        self._calls.clear()
+        self._on_close()
+        del self._build_lane, self._on_close  # they hold the weights

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.ops.decoding.compiled import compiled
+from manyway.ops.compiled import compiled
 from manyway.ops.decoding.rows import CELL, MAX_BEAM
 from manyway.search.tree import Ints
 

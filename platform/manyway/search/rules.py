@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import NDArray
 
-from manyway.ops.decoding.compiled import compiled
+from manyway.ops.compiled import compiled
 from manyway.ops.decoding.rows import CELL, FORBIDDEN, FORCED, SLOT
 from manyway.search.tree import Ints
 

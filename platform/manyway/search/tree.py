@@ -7,7 +7,7 @@ copied when they are reordered. A finished hypothesis keeps its place in the bea
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.ops.decoding.compiled import compiled
+from manyway.ops.compiled import compiled
 from manyway.ops.decoding.rows import (
     ADAPTER,
     CELL,

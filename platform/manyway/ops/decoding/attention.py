@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from manyway.ops.decoding.rows import PANEL
-from manyway.ops.decoding.simd import (
+from manyway.ops.simd import (
     LANES,
     Pointer,
     exp,
@@ -18,6 +18,9 @@ from manyway.ops.decoding.simd import (
     store,
     totals_by_lane,
 )
+
+AHEAD = 4
+"""Cells lie anywhere, so the processor is told which it will need."""
 
 
 def remember(
@@ -62,12 +65,15 @@ def attend(
             q, peak = offset(query, row * query_size), splat(-np.inf)
             for place in range(length):
                 key = offset(cache, cells[place] * 2 * size)
+                later = offset(cache, cells[min(place + AHEAD, length - 1)] * 2 * size)
                 a = b = c = d = splat(0)
                 for index in range(start, start + group_size, PANEL):
                     a = fma(load(q, index), load(key, index), a)
                     b = fma(load(q, index + LANES), load(key, index + LANES), b)
                     c = fma(load(q, index + 2 * LANES), load(key, index + 2 * LANES), c)
                     d = fma(load(q, index + 3 * LANES), load(key, index + 3 * LANES), d)
+                    prefetch(later, index)
+                    prefetch(later, index + 2 * LANES)
                     prefetch(key, size + index)
                     prefetch(key, size + index + 2 * LANES)
                 score = totals_by_lane((a + b) + (c + d), side_by_side) * scale

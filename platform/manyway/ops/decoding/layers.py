@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from manyway.ops.decoding.compiled import inlined
+from manyway.ops.compiled import inlined
 from manyway.ops.decoding.rows import PANEL
-from manyway.ops.decoding.simd import (
+from manyway.ops.plain import NORM_EPSILON
+from manyway.ops.simd import (
     LANES,
     Pointer,
     element,
@@ -24,7 +25,6 @@ from manyway.ops.decoding.simd import (
     store,
     total,
 )
-from manyway.ops.plain import NORM_EPSILON
 
 
 def embed(

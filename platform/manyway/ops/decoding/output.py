@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from manyway.ops.compiled import inlined
 from manyway.ops.decoding import rows as row_format
-from manyway.ops.decoding.compiled import inlined
 from manyway.ops.decoding.rows import (
     CANDIDATES,
     IMPOSSIBLE,
@@ -21,7 +21,8 @@ from manyway.ops.decoding.rows import (
     TOP_K,
     TOP_P,
 )
-from manyway.ops.decoding.simd import (
+from manyway.ops.decoding.tile import TILE_ROWS, tile
+from manyway.ops.simd import (
     LANES,
     Pointer,
     exp,
@@ -37,7 +38,6 @@ from manyway.ops.decoding.simd import (
     total,
     where_at_least,
 )
-from manyway.ops.decoding.tile import TILE_ROWS, tile
 
 _TILE_SIZE, _SETTINGS = TILE_ROWS * PANEL, len(SAMPLING)
 _POSSIBLE = IMPOSSIBLE / 2

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from manyway.ops.decoding.rows import PANEL
-from manyway.ops.decoding.simd import LANES
+from manyway.ops.simd import LANES
 
 Order = NDArray[np.int64]
 """The column in each place of a buffer's row, or -1 for a zero. It is a multiple of `PANEL` long."""

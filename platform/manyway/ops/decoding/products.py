@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from manyway.ops.decoding.compiled import inlined
+from manyway.ops.compiled import inlined
 from manyway.ops.decoding.rows import PANEL
-from manyway.ops.decoding.simd import (
+from manyway.ops.decoding.tile import TILE_ROWS, tile
+from manyway.ops.simd import (
     LANES,
     Pointer,
     Vector,
@@ -19,7 +20,6 @@ from manyway.ops.decoding.simd import (
     on_stack,
     store,
 )
-from manyway.ops.decoding.tile import TILE_ROWS, tile
 
 ACTIVATIONS = (None, "relu", "gelu", "silu")
 _GELU, _SILU = ACTIVATIONS.index("gelu"), ACTIVATIONS.index("silu")

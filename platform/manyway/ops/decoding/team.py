@@ -17,8 +17,8 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from manyway.ops.decoding import simd
-from manyway.ops.decoding.compiled import c_function, compiled_without_gil, has_feature, inlined, intrinsic
+from manyway.ops import simd
+from manyway.ops.compiled import c_function, compiled_without_gil, has_feature, inlined, intrinsic
 
 MAX_ARGUMENTS = 16
 PARTS_FOR_A_THREAD = 4

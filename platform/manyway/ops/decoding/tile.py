@@ -10,9 +10,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from manyway.ops.decoding.compiled import has_feature, intrinsic
+from manyway.ops.compiled import has_feature, intrinsic
 from manyway.ops.decoding.rows import PANEL
-from manyway.ops.decoding.simd import (
+from manyway.ops.simd import (
     FLOATS,
     INTS,
     LANES,

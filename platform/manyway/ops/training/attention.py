@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.ops.decoding.simd import (
+from manyway.ops.simd import (
     LANES,
     exp,
     fma,

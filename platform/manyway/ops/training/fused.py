@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.autograd import Function
 
 from manyway.ops import plain
-from manyway.ops.decoding.simd import LANES
 from manyway.ops.layout import Layout
 from manyway.ops.plain import NORM_EPSILON, Affine
+from manyway.ops.simd import LANES
 from manyway.ops.training import attention, rows
 from manyway.spec.architecture import Activation, Architecture
 

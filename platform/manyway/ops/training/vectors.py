@@ -7,9 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import overload
 
-from manyway.ops.decoding.compiled import intrinsic
-from manyway.ops.decoding.simd import _VECTOR as VECTOR
-from manyway.ops.decoding.simd import FLOATS, INTS, LANES, broadcast, offset, read
+from manyway.ops.compiled import intrinsic
+from manyway.ops.simd import FLOATS, INTS, LANES, VECTOR, broadcast, offset, read
 
 
 @intrinsic

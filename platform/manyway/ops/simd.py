@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from manyway.ops.decoding.compiled import intrinsic
+from manyway.ops.compiled import intrinsic
 
 LANES = 16
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
@@ -36,7 +36,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, FLOATS)
 
 
-_VECTOR = _VectorType()
+VECTOR = _VectorType()
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
@@ -76,19 +76,17 @@ def _floats(value: float) -> ir.Value:
     return FLOATS([ir.FloatType()(value)] * LANES)
 
 
-def _on_vectors(function: Any, emit: Callable[..., ir.Value], result: Any = _VECTOR) -> Any:
+def _on_vectors(function: Any, emit: Callable[..., ir.Value], result: Any = VECTOR) -> Any:
     """Let compiled code call `function` on vectors, or on a mix of vectors and numbers."""
 
     def infer(a: Any, b: Any = None, c: Any = None) -> Any:
         kinds = [kind for kind in (a, b, c) if kind is not None]
-        mixable = all(kind == _VECTOR or isinstance(kind, types.Number) for kind in kinds)
-        return result if mixable and (_VECTOR in kinds or function is splat) else None
+        mixable = all(kind == VECTOR or isinstance(kind, types.Number) for kind in kinds)
+        return result if mixable and (VECTOR in kinds or function is splat) else None
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         vectors = [
-            value
-            if kind == _VECTOR
-            else broadcast(builder, context.cast(builder, value, kind, types.float32))
+            value if kind == VECTOR else broadcast(builder, context.cast(builder, value, kind, types.float32))
             for value, kind in zip(values, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
@@ -101,7 +99,7 @@ def _on_vectors(function: Any, emit: Callable[..., ir.Value], result: Any = _VEC
     return function
 
 
-def _vector_function(result: Any = _VECTOR) -> Callable[[Callable[..., ir.Value]], Any]:
+def _vector_function(result: Any = VECTOR) -> Callable[[Callable[..., ir.Value]], Any]:
     """The decorated function emits the code; callers leave out its `builder`."""
     return lambda emit: _on_vectors(emit, emit, result)
 
@@ -194,7 +192,7 @@ def totals_by_lane(typing: Any, vector: Any, period: Any) -> Any:
                 builder.store(_fold(builder, ir.IRBuilder.fadd, builder.load(result), distance), result)
         return builder.load(result)
 
-    return _VECTOR(vector, types.int64), emit
+    return VECTOR(vector, types.int64), emit
 
 
 @intrinsic
@@ -202,7 +200,7 @@ def load(typing: Any, pointer: Any, index: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return read(builder, builder.gep(values[0], [values[1]]))
 
-    return _VECTOR(pointer, types.int64), emit
+    return VECTOR(pointer, types.int64), emit
 
 
 @intrinsic

@@ -15,8 +15,9 @@ intrinsic: Any = extending.intrinsic
 
 _CHOSEN = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-_SHARED = ("compiled.py", "rows.py", "simd.py", "tile.py")
-_EDITION = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
+_SHARED = ("compiled", "simd", "decoding/rows", "decoding/tile", "training/rows", "training/vectors")
+"""Modules whose code or constants are compiled into other modules' kernels."""
+_EDITION = zlib.crc32(b"".join((Path(__file__).parent / f"{name}.py").read_bytes() for name in _SHARED))
 
 
 def has_feature(name: str) -> bool:
@@ -28,7 +29,7 @@ def _cached(compiler: Callable[..., Any], function: Any, **options: Any) -> Any:
     # Each variant gets cache files of its own. numba notices a change only in a function's own source file,
     # and processes that add different variants to one index at once can mix them up.
     variant = zlib.crc32(f"{options} {_FEATURES}".encode(), _EDITION)
-    twin = types.FunctionType(function.__code__, function.__globals__)
+    twin = types.FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     twin.__qualname__ = f"{function.__name__}_{variant:x}"
     try:
         return compiler(cache=True, error_model="numpy", **options)(twin)
@@ -43,6 +44,11 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def compiled_without_gil(function: Callable[..., Any]) -> Any:
     return _cached(numba.njit, function, no_cfunc_wrapper=True, nogil=True)
+
+
+def threaded(function: Callable[..., Any]) -> Any:
+    """Its `prange` loops are shared among numba's threads."""
+    return _cached(numba.njit, function, no_cfunc_wrapper=True, nogil=True, parallel=True)
 
 
 def c_function(function: Callable[..., Any], signature: Any) -> Any:
