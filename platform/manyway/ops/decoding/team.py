@@ -5,6 +5,9 @@ thread that runs a tape offers the parts of each call to its helpers and takes w
 helper that is asleep or has no core delays nobody.
 """
 
+import contextlib
+import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,9 +33,12 @@ hundreds of microseconds, it sleeps."""
 
 _ADDRESS, _FIXED_COST, _ROW_COST, _ARGUMENTS = range(4)
 _LEFT, _DONE, _OFFERED, _END, _CALL, _ROWS, _PARTS = range(7)  # one thread's share of the current call
+_CORE = 16  # where the leader last ran
 _SHARE_SIZE = 32  # so that no two share a cache line
 
 _sched_yield: Any = types.ExternalFunction("sched_yield", types.int32())
+_LINUX = sys.platform == "linux"
+_core: Any = types.ExternalFunction("sched_getcpu", types.int32()) if _LINUX else inlined(lambda: -1)
 _usleep: Any = types.ExternalFunction("usleep", types.int32(types.int32))
 
 
@@ -100,11 +106,21 @@ class Team:
         bell = threading.Lock()
         bell.acquire()
         while True:
-            _follow(member, self._shares)
+            if _follow(member, self._shares):
+                _leave_core(int(self._shares[0, _CORE]))
+                _follow(member, self._shares)
             self._asleep.append(bell)
             if self._closed:
                 return
             bell.acquire()
+
+
+def _leave_core(core: int) -> None:
+    """Move this thread, without pinning it. Linux can leave two on one core for seconds, and one idle."""
+    allowed = os.sched_getaffinity(0)
+    with contextlib.suppress(OSError):  # there is no other
+        os.sched_setaffinity(0, allowed - {core})
+        os.sched_setaffinity(0, allowed)
 
 
 def _atomic(emit: Callable[..., ir.Value]) -> Any:
@@ -179,6 +195,7 @@ def _take_parts(member: int, shares: NDArray[np.int64]) -> None:
 @compiled_without_gil
 def _lead(table: NDArray[np.int64], rows: int, shares: NDArray[np.int64]) -> None:
     threads = len(shares)
+    shares[0, _CORE] = _core()
     for index in range(len(table)):
         call = np.int64(table.ctypes.data) + index * table.strides[0]
         parts = (table[index, _FIXED_COST] + rows * table[index, _ROW_COST]) // GRAIN
@@ -207,10 +224,12 @@ def _lead(table: NDArray[np.int64], rows: int, shares: NDArray[np.int64]) -> Non
 
 
 @compiled_without_gil
-def _follow(member: int, shares: NDArray[np.int64]) -> None:
-    """Help until no work has come for a while."""
+def _follow(member: int, shares: NDArray[np.int64]) -> bool:
+    """Help until no work has come for a while, or until this thread is on the leader's core. Says which."""
     looks = 0
     while looks < SPINS * YIELDS:
+        if _LINUX and looks % SPINS == 0 and _excess(shares, 0, _CORE, _core()) == 0:
+            return True
         looks += 1
         _pause()
         if _excess(shares, member, _LEFT, 0) > 0:
@@ -218,3 +237,4 @@ def _follow(member: int, shares: NDArray[np.int64]) -> None:
             looks = 0
         elif looks % SPINS == 0:
             _sched_yield()
+    return False
