@@ -53,6 +53,11 @@ def test_published_weights_are_as_readable_as_the_manifest(tmp_path):
     assert len({file.stat().st_mode for file in (tmp_path / "note").iterdir()}) == 1
 
 
+def test_nothing_is_written_where_ray_would_delete_it(tmp_path):
+    with pytest.raises(UserError, match="Ray deletes"):
+        write(tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1/runs/a", "one")
+
+
 def test_other_files_are_never_overwritten(tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     with pytest.raises(UserError, match="other files"):

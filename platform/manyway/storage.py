@@ -16,6 +16,7 @@ from manyway.errors import UserError
 
 MANIFEST = "manifest.json"
 _DRAFT = ".draft-"
+_RAY_UPLOADS = "working_dir_files"
 
 Location = str | os.PathLike[str]
 _Manifest = TypeVar("_Manifest", bound=BaseModel)
@@ -83,6 +84,10 @@ def _draft_beside(path: Location) -> Iterator[Path]:
     """A scratch folder from which a rename reaches `path`, if that is local."""
     parent = None if is_remote(path) else Path(absolute(path)).parent
     if parent:
+        if _RAY_UPLOADS in parent.parts:
+            raise UserError(
+                f"{path} is in the job's uploaded folder, which Ray deletes; give an absolute path"
+            )
         parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, prefix=_DRAFT) as scratch:
         yield Path(scratch)

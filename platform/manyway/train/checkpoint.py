@@ -2,7 +2,8 @@
 
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,11 +11,10 @@ import numpy as np
 import torch.distributed as dist
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from safetensors import safe_open
 from torch import Tensor
 
 from manyway import storage
-from manyway.bundle.weights import save_weights
+from manyway.bundle.weights import read_weight, save_weights
 from manyway.errors import UserError
 from manyway.spec.base import Spec
 from manyway.train.settings import Identity
@@ -102,21 +102,14 @@ class Checkpoints:
     def load(self, step: int, sharded: "Sharded") -> NDArray:
         """Restore weights and optimiser; gives the mixture's cursors."""
         folder = storage.fetch(self.folder(step))
-        sharded.load_weights(tensor_reader(folder))
-        sharded.load_optimiser_state(tensor_reader(folder / _OPTIMISER))
+        sharded.load_weights(partial(read_weight, folder))
+        sharded.load_optimiser_state(partial(read_weight, folder / _OPTIMISER))
         sharded.set_step(step)
         return np.load(folder / _CURSORS, allow_pickle=False)
 
     def copy_weights(self, step: int, bundle: Path) -> None:
         for file in storage.fetch(self.folder(step)).glob("*.safetensors"):
             shutil.copyfile(file, bundle / file.name)
-
-
-def tensor_reader(folder: Path) -> Callable[[str], Tensor]:
-    """Read the weights in `folder` one at a time, by name."""
-    parts = [safe_open(file, "pt") for file in folder.glob("weights-*.safetensors")]
-    holder = {name: part for part in parts for name in part.keys()}  # noqa: SIM118 (not a mapping)
-    return lambda name: holder[name].get_tensor(name)
 
 
 def diverged(step: int) -> UserError:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from manyway import storage
+from manyway.bundle.weights import read_weight
 from manyway.data import batches
 from manyway.data.hints import with_hints
 from manyway.data.mixture import Mixture, count_labels
@@ -21,7 +22,7 @@ from manyway.languages import Direction
 from manyway.model.packed import Dropout
 from manyway.ops.training.fused import use_threads
 from manyway.train import cost, schedule
-from manyway.train.checkpoint import Checkpoint, Checkpoints, Position, diverged, tensor_reader
+from manyway.train.checkpoint import Checkpoint, Checkpoints, Position, diverged
 from manyway.train.metrics import MetricsLog, Row
 from manyway.train.objective import Objective, fastest_ops
 from manyway.train.settings import Run
@@ -66,7 +67,7 @@ class Trainer:
             self._mixture.cursors = self._checkpoints.load(latest.position.step, self._sharded)
             return latest.position
         if self._run.parent:
-            self._sharded.load_weights(tensor_reader(storage.fetch(self._run.parent)))
+            self._sharded.load_weights(partial(read_weight, storage.fetch(self._run.parent)))
         return Position()
 
     def train(self) -> Position | None:
