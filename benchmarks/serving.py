@@ -30,7 +30,7 @@ from manyway.spec.decoding import EngineSpec, SearchSpec
 from manyway.spec.serving import ServeSpec
 from manyway.translate.backend import Job
 
-SENTENCES = {1: 40, 8: 120, 64: 500}
+SENTENCES = {1: 40, 8: 120, 64: 640}
 """For each number of clients, the sentences in one run."""
 
 Run = tuple[float, list[Answer]]
@@ -50,8 +50,8 @@ def peer_settings(clients: int) -> list[tuple]:
     each = max(1, clients // cores)
     if clients == 1:
         return [(1, cores, 1, 1), (1, 1, 1, 1)]
-    spread = [(cores, 1, each, part, wait) for part, wait in ((each, 0), (each, 0.005), (each // 2, 0.005))]
-    return [*spread, (1, cores, clients, clients, 0.005), (1, cores, clients, clients // 4, 0.005)]
+    spread = [(each, each, 0.005), (each, each, 0.03), (each, each // 2, 0.03)]
+    return [*((cores, 1, *setting) for setting in spread), (1, cores, clients, clients, 0.03)]
 
 
 async def compare(
@@ -72,7 +72,9 @@ async def compare(
             for setting in (Setting(*values) for values in peer_settings(clients)):
                 await peer.use.remote(setting)
                 await run(sides["CTranslate2"], work[:4], 4)
-                speeds[setting], _ = await run(sides["CTranslate2"], work[-count // 2 :], clients)
+                speeds[setting], _ = await run(
+                    sides["CTranslate2"], work[-max(count // 4, 3 * clients) :], clients
+                )
             best = max(speeds, key=speeds.__getitem__)
             await peer.use.remote(best)
             await run(sides["manyway"], work[:64], 64)

@@ -22,8 +22,17 @@ class Setting:
     wait: float = 0.0
 
 
+# Keeping freed memory helps CTranslate2, which allocates in every step. On AMD it uses AVX-512 only if told.
+ENVIRONMENT = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    **({"CT2_FORCE_CPU_ISA": "AVX512"} if "avx512f" in Path("/proc/cpuinfo").read_text() else {}),
+}
+
+
 @serve.deployment(
-    ray_actor_options={"num_cpus": 0},
+    ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": ENVIRONMENT}},
     max_ongoing_requests=2048,
     logging_config={"enable_access_log": False, "log_level": "WARNING"},
 )

@@ -149,7 +149,7 @@ def _private_start(home: str, dashboard: bool, worker_logs: bool) -> Iterator[No
     """Reach what `ray.init` has no arguments for. If Ray renames any of it, nothing starts."""
     from ray._private import ray_constants
     from ray._private.node import Node
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
     # Ray may have been imported, and have read its settings, before the environment was set.
     Config.initialize("")

@@ -1,4 +1,4 @@
-"""Short requests to a busy pool travel together: a call to a replica costs as much as a third of a sentence."""
+"""Short requests to a busy pool share a call, which costs about as much for many as for one."""
 
 import asyncio
 import contextvars

@@ -61,6 +61,8 @@ def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path):
             results = json.loads(service.call("/v1/translate", good)[1])["translations"]
             assert [each["text"] for each in results] == [text["de"][0], "", "  ", text["de"][1]]
             processes = living(server.children(recursive=True))
+            with_torch = [p for p in processes if any("libtorch" in part.path for part in p.memory_maps())]
+            assert [process.cmdline()[0] for process in with_torch] == ["ray::ServeReplica:manyway:pool-rest"]
             assert {needs_a_token(port) for port in open_ports(processes)} == {True}
         finally:
             server.send_signal(signal.SIGINT)

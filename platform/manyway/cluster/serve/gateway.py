@@ -73,7 +73,8 @@ async def _ask_all(handle: DeploymentHandle, method: str) -> list[Any]:
 class Gateway:
     def __init__(self, spec: ServeSpec, pools: Mapping[str, DeploymentHandle]) -> None:
         # The host is not part of the application's settings, so it is asked of Serve.
-        self._access = Access(spec, _get_global_client().http_config.host or "0.0.0.0")
+        client = _get_global_client()
+        self._access = Access(spec, (client and client.http_config.host) or "0.0.0.0")
         remote = {name: RemotePool(name, handle) for name, handle in pools.items()}
         self._service = Service(spec, remote, self._all_snapshots if spec.gateways > 1 else None)
         own = serve.get_replica_context()

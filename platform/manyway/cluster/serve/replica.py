@@ -65,5 +65,5 @@ class Replica:
 
 def _cores() -> int:
     """Within a container's limit. Torch cannot say, since Ray sets OMP_NUM_THREADS in its workers."""
-    usable = get_num_cpus()
+    usable = max(1, int(get_num_cpus()))
     return min(usable, psutil.cpu_count(logical=False) or usable)

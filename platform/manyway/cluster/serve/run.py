@@ -92,4 +92,4 @@ def _free_port(host: str, port: int) -> int:
         ) as trial:
             return int(trial.getsockname()[1])
     except OSError as error:
-        raise UserError(f"cannot listen on {host}:{port}: {error.strerror.split(' (')[0]}") from None
+        raise UserError(f"cannot listen on {host}:{port}: {str(error.strerror).partition(' (')[0]}") from None
