@@ -13,7 +13,7 @@ _GUIDE = """\
 
 # A translation model for {format}
 
-Exported by manyway. Licence: {licence}. Give it one sentence at a time.
+Exported by manyway. Licence: {licence}. Give it one sentence at a time.{masking}
 
 The encoder reads {reads} `</s>`.{decoder}
 `manyway encode MODEL --from {source} --to {target}` prints those pieces for each line of its input.
@@ -31,6 +31,9 @@ print(translation)
 |---|---|---|
 {rows}
 """
+
+_MASKING = """
+It was trained with placeholders and addresses as `{0}`, `{1}` and so on, and without markup or emoji."""
 
 _TRANSFORMERS = """\
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -59,6 +62,7 @@ def write_guide(folder: Path, format: str, manifest: Manifest, codec: Codec) -> 
         card="\n".join(f"{key}: {json.dumps(value)}" for key, value in card.items() if value),
         format=format,
         licence=manifest.licence or "not stated",
+        masking=_MASKING * ("imported" not in manifest.origin),
         reads=f"the {whose} language's tag, " * bool(codec.tags) + "the sentence's SentencePiece pieces and",
         decoder="\nThe output must be made to start with the target language's tag." * codec.tags_source,
         source=source,

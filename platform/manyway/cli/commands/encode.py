@@ -5,7 +5,7 @@ import typer
 
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle, such as RUN/model.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle or a run_dir.")],
     target: Annotated[str, typer.Option("--to", help="The target language.")],
     file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="Default: standard input.")] = None,
     source: Annotated[
@@ -15,6 +15,8 @@ def command(
     """Print the pieces that the encoder reads for each line, as an exported model takes them."""
     from manyway.bundle.pieces import encoder_pieces
     from manyway.text.lines import read_lines
+    from manyway.workflows.load import find_bundle
 
-    for pieces in encoder_pieces(model, read_lines(None if file == "-" else file), target, source):
+    lines = read_lines(None if file == "-" else file)
+    for pieces in encoder_pieces(find_bundle(model), lines, target, source):
         sys.stdout.buffer.write(f"{' '.join(pieces)}\n".encode())

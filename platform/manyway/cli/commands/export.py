@@ -4,12 +4,13 @@ import typer
 
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle, such as RUN/model.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle or a run_dir.")],
     out: Annotated[str, typer.Argument(metavar="OUT", help="A new folder.")],
     format: Annotated[Literal["transformers", "ctranslate2"], typer.Option("--format")],
 ) -> None:
     """Write a model in the format of transformers or CTranslate2."""
     from manyway.bundle.exporting import export_model
+    from manyway.workflows.load import find_bundle
 
-    export_model(model, out, format)
+    export_model(find_bundle(model), out, format)
     print(f"Wrote {out}. Its README.md says how to tag and tokenise input.")
