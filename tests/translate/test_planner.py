@@ -119,6 +119,13 @@ def test_an_unsure_sentence_follows_the_rest_of_its_text():
     assert texts_of(results) == ["[Der Server ist aus.] [Stop.]", "Stop."]
 
 
+def test_a_label_follows_its_document_even_when_it_looks_foreign():
+    translator = toy.scripted(bracket, languages=("en", "de"), detector=Leaning(10_000))
+    texts = ["Der Server ist aus.", "Status"]
+    assert texts_of(translator.translate(texts, "en", one_document=True))[1] == "[Status]"
+    assert texts_of(translator.translate(texts, "en"))[1] == "Status"
+
+
 def test_in_doubt_a_sentence_is_translated_with_a_warning():
     (result,) = toy.scripted(bracket, languages=("en", "de"), detector=Leaning(3)).translate(["Stop."], "en")
     assert (result.text, result.warnings) == ("[Stop.]", ("language unclear, so read as de",))

@@ -22,7 +22,10 @@ POSITIONAL = re.compile(r"(?<!%)(?:%%)*%(?!\d+\$|[A-Z_]{2})[-+#0]*[\d.*]*[a-zA-Z
 _BRACES = r"\{[^{}]*+\}"
 for _ in range(7):  # a bound on nesting keeps the search linear
     _BRACES = rf"\{{(?:[^{{}}]++|{_BRACES})*+\}}"
-_EMOJI = r"(?=\p{Emoji_Presentation}|[^\P{Extended_Pictographic}©®™]|[©®™]\uFE0F|[#*0-9]\uFE0F?\u20E3)\X"
+_EMOJI = (
+    r"(?:\p{Regional_Indicator}{1,2}|"  # `\X` would count back to the start of a run of flags
+    r"(?=\p{Emoji_Presentation}|[^\P{Extended_Pictographic}©®™]|[©®™]\uFE0F|[#*0-9]\uFE0F?\u20E3)\X)"
+)
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"  # words in these may follow with no space
 _IN_ADDRESS = (

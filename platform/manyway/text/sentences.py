@@ -16,6 +16,7 @@ PIECE = 200
 LAYOUT = re.compile(r"([\t\n-\r\x1c-\x1f\x85\u2028\u2029]\s*)")
 """Line breaks and tabs: no sentence runs across one."""
 
+_PLAIN_SENTENCE = re.compile(r"(?! )[\w ,'-]++(?<! )(?: ?[.!?])?")  # most lines, which need no closer look
 _WINDOW = 4000  # sentencex takes quadratic time on text without spaces
 _CUTS = [re.compile(pattern) for pattern in (r".*(?:[,;:)–—،؛]\s|[，、；：])", r".*\s")]
 _SCRIPTS_WITHOUT_GAPS = {"Hans", "Hant", "Jpan"}
@@ -26,6 +27,8 @@ def split(text: str, language: str, max_bytes: int, *, sentences: bool = True) -
 
     No sentence is longer than `max_bytes` of UTF-8. With `sentences` off, a line is cut only for its length.
     """
+    if len(text) <= min(LONG_SENTENCE, max_bytes // 4) and _PLAIN_SENTENCE.fullmatch(text):
+        return ["", text, ""]
     parts = [""]
     for stretch in LAYOUT.split(text):
         for sentence in _sentences(stretch, language.partition("-")[0]) if sentences else (stretch,):

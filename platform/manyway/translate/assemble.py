@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 
 from manyway.text.placeholders import POSITIONAL, scan
 from manyway.text.sentences import gap_between
@@ -20,28 +19,36 @@ REORDERED = "the model changed the order of unnumbered placeholders, and it was 
 
 
 def assemble(passage: Passage, tasks: Sequence[Task], source: str | None, target: str) -> Translation:
-    done = {task.sentence: task for task in tasks if task.output}
-    outputs = [task.output for task in tasks if task.output]
     if not tasks:
         return Translation(text_of(passage.segment), source, target, marked=_marked(passage, passage.segment))
-    versions = [
-        (_render(passage, done, rank), fmean([_ranked(task, rank).score for task in done.values()] or [0.0]))
-        for rank in range(max([len(output.hypotheses) for output in outputs], default=1))
-    ]
-    main = _main_task(list(done.values()) or tasks)
+    done: dict[Sentence, Task] = {}
+    ranks, tokens = 1, 0
+    for task in tasks:
+        if task.output:
+            done[task.sentence] = task
+            ranks, tokens = max(ranks, len(task.output.hypotheses)), tokens + task.output.tokens
+    best = _render(passage, done, 0)
+    main = tasks[0] if len(tasks) == 1 else _main_task(list(done.values()) or tasks)
+    alternatives: tuple[Hypothesis, ...] = ()
+    for rank in range(1, ranks):
+        alternatives += (Hypothesis(text_of(_render(passage, done, rank)), _score(done, rank)),)
     return Translation(
-        text=text_of(versions[0][0]),
+        text=text_of(best),
         source=main.source,
         target=target,
-        score=versions[0][1],
+        score=_score(done, 0),
         route=main.route.name,
         via=main.route.via,
         warnings=_warnings(tasks),
         confidence=main.confidence,
-        alternatives=tuple([Hypothesis(text_of(pieces), score) for pieces, score in versions[1:]]),
-        tokens=sum([output.tokens for output in outputs]),
-        marked=_marked(passage, versions[0][0]),
+        alternatives=alternatives,
+        tokens=tokens,
+        marked=_marked(passage, best),
     )
+
+
+def _score(done: Mapping[Sentence, Task], rank: int) -> float:
+    return sum([_ranked(task, rank).score for task in done.values()]) / max(len(done), 1)
 
 
 def _marked(passage: Passage, pieces: Sequence[str | Mark]) -> tuple[str | Mark, ...] | None:
@@ -50,8 +57,6 @@ def _marked(passage: Passage, pieces: Sequence[str | Mark]) -> tuple[str | Mark,
 
 def _main_task(tasks: Sequence[Task]) -> Task:
     """The longest sentence in the language of most of the text."""
-    if len(tasks) == 1:
-        return tasks[0]
     shares: Counter[str] = Counter()
     for task in tasks:
         shares[task.source] += len(task.sentence.text)
@@ -77,7 +82,7 @@ def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Seque
                 if 0 < gap < len(parts) - 1 and not _is_glued(passage.parts, gap):
                     parts[gap] = gap_between(passage.parts[gap], task.target)
     if not placed:
-        return parts
+        return ["".join(parts)]
 
     def content(inline: Inline) -> str | Mark:
         if inline not in passage.choices:
@@ -129,9 +134,16 @@ def _keep_apart(pieces: list[str | Mark], words: set[str | Mark], passage: Passa
             continue
         before = text_of(pieces[max(index - 1, 0) : index])[-20:]
         after = text_of(pieces[index + 1 : index + 3])[:20]
-        if word[0] in "{#" and before.endswith("'") and f"'{word}" not in original:
+        if (
+            word[0] in "{#"
+            and before.endswith("'")
+            and before[-2:-1].isalpha()
+            and f"'{word}" not in original
+        ):
             pieces[index - 1] = f"{str(pieces[index - 1])[:-1]}’"  # in ICU, an apostrophe would quote it
-        if _stands_alone("", word, "") and not _stands_alone(before, word, after):
+        if _stands_alone(before, word, after) or before + word + after in original:
+            continue
+        if _stands_alone("", word, ""):  # the caller's own patterns cannot be checked
             left, right = not _stands_alone(before, word, ""), not _stands_alone("", word, after)
             pieces[index] = " " * (left or not right) + word + " " * (right or not left)
     return pieces

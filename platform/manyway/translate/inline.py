@@ -86,7 +86,9 @@ def as_segment(pieces: Sequence[str | Mark]) -> tuple[str | Mark, ...]:
 
 def text_of(segment: Segment | Sequence[str | Mark]) -> str:
     return (
-        segment if isinstance(segment, str) else "".join(piece for piece in segment if isinstance(piece, str))
+        segment
+        if isinstance(segment, str)
+        else "".join([piece for piece in segment if isinstance(piece, str)])
     )
 
 

@@ -18,8 +18,11 @@ MAX_CHARACTERS = 1_000_000
 """In one text. A mark counts as one."""
 SWITCH_RATE = 0.1
 """How often a sentence is taken to differ in language from the rest of its text, before it is read."""
+LABEL_SWITCH_RATE = 1e-6
+"""The same for one or two words with no full stop in a document, which are mostly names and labels."""
 
 _LETTER = re.compile(r"[^\W\d_]")
+_LABEL = re.compile(r"[\w-]{1,15}(?: [\w-]{1,15})?:?")
 _NUMBER_SIGN = re.compile("#")
 
 
@@ -120,7 +123,7 @@ class Reader:
         return Passage(segment, parts, found, shared)
 
 
-def weigh_languages(group: Sequence[Sentence]) -> None:
+def weigh_languages(group: Sequence[Sentence], is_document: bool) -> None:
     """The other sentences set each one's prior, so a short one follows them and a clear one need not."""
     found = [sentence.evidence for sentence in group if sentence.evidence is not None]
     if len(found) == 1:
@@ -129,7 +132,9 @@ def weigh_languages(group: Sequence[Sentence]) -> None:
         evidence = np.stack(found)
         votes = probabilities(evidence) * [[len(sentence.text)] for sentence in group]
         rest = votes.sum(axis=0) - votes
-        prior = (1 - SWITCH_RATE) * rest / rest.sum(axis=1, keepdims=True) + SWITCH_RATE / votes.shape[1]
+        labels = [[is_document and bool(_LABEL.fullmatch(sentence.text))] for sentence in group]
+        switch = np.where(labels, LABEL_SWITCH_RATE, SWITCH_RATE)
+        prior = (1 - switch) * rest / rest.sum(axis=1, keepdims=True) + switch / votes.shape[1]
         for sentence, chances in zip(group, probabilities(evidence + np.log(prior)), strict=True):
             sentence.chances = chances
 

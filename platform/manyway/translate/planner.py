@@ -51,7 +51,7 @@ class Planner:
         if not source:
             groups = [passage.all_sentences() for passage in passages]
             for group in [list(chain(*groups))] if options.one_document else groups:
-                weigh_languages(group)
+                weigh_languages(group, options.one_document)
         plans = [
             [
                 self._plan(passage, source, target, options, via, prefix)
