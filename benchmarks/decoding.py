@@ -1,6 +1,6 @@
 """Decoding beside CTranslate2 and transformers: text to text, same weights, same cores, alternating runs.
 
-python benchmarks/decoding.py TINY CORPUS [--parts grid shortlist generate start drift]
+python benchmarks/decoding.py TINY CORPUS [--parts grid shortlist generate start drift] [--inputs singly file]
 
 TINY is a bundle trained on CORPUS, a folder with train.*, dev.* and test.* in English, German and any others.
 The base model has random weights, so both sides are made to write the same number of pieces with it.
@@ -69,28 +69,31 @@ def ctranslate2(model: Model, beam: int, calls: list[list[str]], **options: Any)
     """At the best of its instruction sets, threads and batch sizes, as found on part of the work."""
     settings = {"model": model.export("ctranslate2"), "beam": beam, "length": model.length, **options}
     whole_file = len(calls) == 1
-    calls = [calls[0][:512]] if whole_file else calls[: len(calls) // 4]
+    calls = [calls[0][:256]] if whole_file else calls[: len(calls) // 4]
     wide = {"CT2_FORCE_CPU_ISA": "AVX512"} if "avx512f" in Path("/proc/cpuinfo").read_text() else {}
-    spinning = {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"}
+    spinning = {"OMP_WAIT_POLICY": "active", **wide}
+    bound = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "cores", **spinning}
     with ExitStack() as stack:
         sides = [
             Side(
-                stack.enter_context(closing(Process(**instructions, **waiting))),
+                stack.enter_context(closing(Process(**environment))),
                 "ctranslate2",
                 settings | {"workers": workers, "threads": CORES // workers, "batch": 64},
             )
-            for instructions in ({}, wide)
-            for workers, waiting in ((CORES, {}), (1, spinning))
+            for workers, environment in ((CORES, {}), (CORES, wide), (1, spinning), (1, bound))
         ]
-        side = min(sides, key=lambda side: side.time(calls)[0])
+        times = [side.time(calls)[0] for side in sides]
+        print("  CTranslate2 tried:", *(per_line(seconds, calls) for seconds in times), file=sys.stderr)
+        side = sides[times.index(min(times))]
         if whole_file:
             side.tune(calls, [[{"batch": batch} for batch in (16, 32, 128)]])
         yield side
 
 
-def cells(model: Model, lines: list[str]) -> Iterator[tuple[str, int, list[list[str]]]]:
+def cells(model: Model, lines: list[str], inputs: list[str]) -> Iterator[tuple[str, int, list[list[str]]]]:
     singly = [[line] for line in lines[: 20 if model.length else 200]]
-    for name, calls in (("one at a time", singly), (f"{len(lines):,} lines", [lines])):
+    ways = {"singly": ("one at a time", singly), "file": (f"{len(lines):,} lines", [lines])}
+    for name, calls in (ways[way] for way in inputs):
         for beam in (1, 4):
             yield f"{model.name} | {name} | {beam}", beam, calls
 
@@ -99,14 +102,14 @@ def per_line(seconds: float, calls: list[list[str]]) -> str:
     return f"{1000 * seconds / sum(map(len, calls)):.2f} ms"
 
 
-def grid(models: list[Model], lines: list[str], references: list[str]) -> None:
+def grid(models: list[Model], lines: list[str], references: list[str], inputs: list[str]) -> None:
     rate, ratios = matmul_rate(CORES), []
     print(f"int8 matmul limit: {rate / 1e9:.0f} G multiply-adds a second")
     print(
         "Model | Input | Beam | manyway | CTranslate2 | Ratio | Of the limit | Peer's settings | chrF, both"
     )
     for model in models:
-        for name, beam, calls in cells(model, lines):
+        for name, beam, calls in cells(model, lines, inputs):
             with ours(model, beam) as we, ctranslate2(model, beam, calls) as peer:
                 (seconds, texts), (peer_seconds, peer_texts) = race([we, peer], calls)
             ratios.append(peer_seconds / seconds)
@@ -125,12 +128,12 @@ def grid(models: list[Model], lines: list[str], references: list[str]) -> None:
     print(f"geometric mean {geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
 
 
-def shortlist(model: Model, lines: list[str]) -> None:
+def shortlist(model: Model, lines: list[str], inputs: list[str]) -> None:
     print(f"the list for {TARGET} holds {write_vocabulary_map(model):.0%} of the vocabulary")
     print(
         "Model | Input | Beam | manyway, shortlist | Ratio to CTranslate2 | Ratio to it with a vocabulary map"
     )
-    for name, beam, calls in cells(model, lines):
+    for name, beam, calls in cells(model, lines, inputs):
         with (
             ours(model, beam, shortlist=True) as we,
             ctranslate2(model, beam, calls) as peer,
@@ -205,6 +208,7 @@ def main() -> None:
     parser.add_argument("tiny", type=Path)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--inputs", nargs="+", choices=["singly", "file"], default=["singly", "file"])
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     lines, references = (
@@ -219,9 +223,9 @@ def main() -> None:
         for part in arguments.parts:
             print(f"\n{part}")
             if part == "grid":
-                grid([tiny, base], lines, references)
+                grid([tiny, base], lines, references, arguments.inputs)
             elif part == "shortlist":
-                shortlist(base, lines)
+                shortlist(base, lines, arguments.inputs)
             elif part == "generate":
                 generate(tiny, lines, references)
             elif part == "start":

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -37,7 +38,10 @@ def ctranslate2_side(
     from ctranslate2 import Translator
     from sentencepiece import SentencePieceProcessor
 
-    translator = Translator(model, compute_type="int8", inter_threads=workers, intra_threads=threads)
+    # The OpenMP threads that quantise end with the loader. Left alive, they make its others spin less.
+    with ThreadPoolExecutor(1) as loader:
+        settings = {"compute_type": "int8", "inter_threads": workers, "intra_threads": threads}
+        translator = loader.submit(Translator, model, **settings).result()
     pieces = SentencePieceProcessor(f"{model}/source.spm")
     if length:  # manyway takes one more step, to score the end mark
         options |= {"min_decoding_length": length + 1, "max_decoding_length": length + 1}

@@ -234,6 +234,8 @@ def test_text_that_does_not_fit_is_refused(codec):
         engine.run([job(long)])
     with pytest.raises(UserError, match=r"a target text of .*the limit is 126"):
         engine.score([job()], [long])
+    with pytest.raises(UserError, match="cannot write"):
+        engine.run([job(prefix="a\nb")])
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

@@ -200,6 +200,5 @@ def _build_lane(network: Network, wording: Wording, length: int, head: Head) -> 
     if head == "probe":
         banks = Banks(wording.spellings)
         return Lane(rows, cells, scorer, [rules.well_formed, banks.constrain], banks)
-    return Lane(
-        rows, cells, scorer, [rules.well_formed], pickers.Each() if head == "draw" else pickers.Best()
-    )
+    picker = pickers.Each() if head == "draw" else pickers.Best()
+    return Lane(rows, cells, scorer, [rules.well_formed], picker)

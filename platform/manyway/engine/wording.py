@@ -78,6 +78,8 @@ class Wording:
             forbidden=0 if _BREAKS.search(job.text) else LINE_BREAK,
             forbidden_first=UNSPACED | END if start and start != job.prefix else 0,
         )
+        if prefix and translation is None and (self.kinds[request.prefix] & BANNED).any():
+            raise UserError("the prefix holds a character that this model cannot write")
         if self._adapters:
             request.adapters = self._adapters[job.source], self._adapters[job.target]
         if translation is not None:
@@ -137,9 +139,8 @@ class Wording:
         return terms
 
     def _spells(self, columns: Sequence[int], text: str) -> bool:
-        return b"".join(self.spellings[column] for column in columns) == text.encode() and not _BREAKS.search(
-            text
-        )
+        spelt = b"".join(self.spellings[column] for column in columns)
+        return spelt == text.encode() and not _BREAKS.search(text)
 
     def _panels(self, shortlist: Shortlist, language: str, request: Request) -> NDArray[np.uint8]:
         """The language's list, and the sentence's own pieces, so that names can be copied."""
