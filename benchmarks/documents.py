@@ -4,6 +4,7 @@
 
 Each sentence is a paragraph, cue or entry of its own, which is the most structure that a file can have.
 `--tagged` puts two words of every fourth sentence in bold. Times are the best of the rounds, with no cache.
+Growth compares the file with the mean of its ten tenths, so that both sides translate the same sentences.
 """
 
 import argparse
@@ -103,10 +104,11 @@ def main():
     args = parser.parse_args()
 
     sentences = list(dict.fromkeys(read_lines(args.file)))[: args.sentences]
-    large, small = files(sentences, args.tagged), files(sentences[::10], args.tagged)
+    large = files(sentences, args.tagged)
+    tenths = [files(sentences[start::10], args.tagged) for start in range(10)]
     translate = partial(manyway.load(args.model, cache=0).translate, to=args.to, source=args.source)
-    for name in small:
-        time_document(translate, name, small[name], args.to)
+    for name, data in tenths[0].items():
+        time_document(translate, name, data, args.to)
     plain, times = [], defaultdict(list)
     for _ in range(args.rounds):
         for number, name in enumerate(large):
@@ -115,7 +117,8 @@ def main():
                 translate(sentences)
                 plain.append(time.perf_counter() - start)
             whole, handling = time_document(translate, name, large[name], args.to)
-            times[name].append((whole, handling, time_document(translate, name, small[name], args.to)[0]))
+            small = [time_document(translate, name, tenth[name], args.to)[0] for tenth in tenths]
+            times[name].append((whole, handling, sum(small) / 10))
 
     print(f"{len(sentences):,} sentences as plain lines: {min(plain):.3f} s (slowest {max(plain):.3f} s)")
     print("| File | Reading and writing | Whole job over plain lines | 10x the size |\n|---|---|---|---|")

@@ -103,7 +103,7 @@ class SubRip(_Subtitles):
 
 class WebVtt(_Subtitles):
     media_type = "text/vtt; charset=utf-8"
-    _tags = re.compile(r"(<rt>[^<]*+</rt>|<[/\w][^<>]*+>)")
+    _tags = re.compile(r"(<rt>[^<]*+</rt>|<[/\w][^<>]*+(?<!--)>)")
     _end = re.compile(
         r"\n\n|(?<=.)\n[ \t]++\n", re.DOTALL
     )  # a line of spaces ends a cue, unless it is its first
