@@ -178,7 +178,7 @@ def _optimiser(network: Transformer, settings: Settings) -> torch.optim.Optimize
 
 
 def _config(settings: Settings, passes: int, device: torch.device, parameters: int) -> dict[str, Any]:
-    bucket = min(parameters + 64, LARGEST_BUCKET)
+    bucket = min((parameters // 64 + 2) * 64, LARGEST_BUCKET)
     muon = settings.optimizer == "muon"
     zero = {
         "stage": settings.zero_stage,
