@@ -47,7 +47,7 @@ def write_model(folder):
 class Pool:
     """Puts the target in front of each sentence, and the terms that it must hold after it.
 
-    Arabic gets Arabic in front. Alternatives are numbered. While `open` is clear, calls wait.
+    Alternatives are numbered. While `open` is clear, calls wait.
     """
 
     jobs: list = field(default_factory=list)
@@ -63,8 +63,7 @@ class Pool:
         return [self._output(job) for job in jobs]
 
     def _output(self, job):
-        start = "ترجمة" if job.target == "ar" else job.target
-        text = " ".join([start, job.text, *(term for term in job.terms if term not in job.text)])
+        text = " ".join([job.target, job.text, *(term for term in job.terms if term not in job.text)])
         texts = [text, *(f"{text} v{rank}" for rank in range(2, job.search.n_best + 1))]
         return Output(tuple(Hypothesis(each, -1.0 - rank) for rank, each in enumerate(texts)), 3)
 

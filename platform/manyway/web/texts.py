@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from typing import Any, Literal
 
 from manyway.errors import UserError
 from manyway.translate.assemble import MAX_WARNINGS
 from manyway.translate.documents import Fragment, open_fragment
-from manyway.translate.result import Translation
+from manyway.translate.result import Translation, named_warnings
+from manyway.translate.segment import Segment
 from manyway.web.access import Client
 from manyway.web.service import Service
 from manyway.web.store.glossaries import Glossaries
@@ -31,6 +33,12 @@ class Markup:
         return [open_fragment(text, **vars(self)) for text in texts]
 
 
+@cache
+def glossaries_of(service: Service) -> Glossaries:
+    """One for all the APIs, since it keeps glossaries ready."""
+    return Glossaries(service.spec.store)
+
+
 async def translate_texts(
     service: Service,
     client: Client | None,
@@ -47,7 +55,7 @@ async def translate_texts(
     if glossaries:
         if len(targets) != 1:
             raise UserError("a glossary serves one target language in a request")
-        stored = Glossaries(service.spec.store)
+        stored = glossaries_of(service)
         options["glossary"] = await stored.for_use(owner_of(client), glossaries, source, targets[0])
     if markup is None:
         return await service.translate(client, texts, targets, source, seconds, **options)
@@ -66,12 +74,16 @@ async def translate_texts(
 
 
 def _render(fragment: Fragment, results: list[Translation], blank: Translation) -> Translation:
-    whole = summary(results) if results else blank
+    whole = summary(fragment.segments, results) or blank
     return replace(whole, text=fragment.render([result.segment for result in results]))
 
 
-def summary(results: Sequence[Translation]) -> Translation:
-    """The longest result that was translated, with the warnings of all."""
+def summary(segments: Sequence[Segment], results: Sequence[Translation]) -> Translation | None:
+    """The longest result that was translated, with the first warnings of all."""
+    if len(results) < 2:
+        return next(iter(results), None)
+    warnings = named_warnings(segments, results)
+    if (more := len(warnings) - MAX_WARNINGS) > 0:
+        warnings[MAX_WARNINGS:] = [f"and {more:,} more"]
     main = max(results, key=lambda result: (result.route != "kept", len(result.text)))
-    warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
-    return replace(main, warnings=tuple(islice(warnings, MAX_WARNINGS)))
+    return replace(main, warnings=tuple(warnings))

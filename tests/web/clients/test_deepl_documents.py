@@ -50,6 +50,16 @@ def test_a_glossary_and_an_encoding_apply(client):
     assert download(client, handle) == "de A dog in a café. Köter"
 
 
+def test_warnings_name_their_text_and_are_few(client, server):
+    handle = upload(client, "\n\n".join(f"Hund {n}." for n in range(25)), "a.md", source_lang="DE")
+    fields = {"auth_key": KEY, "document_key": handle.document_key}
+    warnings = until(
+        lambda: server.http.post(f"/v2/document/{handle.document_id}", data=fields).json().get("warnings")
+    )
+    assert warnings[0].startswith('"Hund 0.": already in de')
+    assert warnings[20:] == ["and 5 more"]
+
+
 def test_only_its_owner_with_its_secret_gets_a_document_and_only_once(client, server):
     handle = upload(client)
     for asker, asked in [

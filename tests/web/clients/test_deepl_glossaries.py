@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import deepl
 import pytest
-from deepl import MultilingualGlossaryDictionaryEntries as Entries
+from deepl.api_data import MultilingualGlossaryDictionaryEntries as Entries
 
 from manyway.errors import UserError
 from manyway.web.deepl.entries import parse_entries
@@ -129,9 +129,21 @@ def test_gateways_share_glossaries_and_a_restart_keeps_them(model, tmp_path, is_
         assert [each.name for each in client.list_glossaries()] == ["kept"]
         assert client.get_glossary_entries(made)["dog"] == "Wauwau"
     if not is_remote:
-        assert len(list(tmp_path.glob("glossary/*/*/*"))) == 2
+        assert len(list(tmp_path.glob("glossary/*/*"))) == 1
         assert (tmp_path / "glossary").stat().st_mode & 0o077 == 0
         assert not any(KEY in str(path) for path in tmp_path.rglob("*"))
+
+
+def test_edits_leave_no_pile_of_files(model, tmp_path):
+    with serve(model, tmp_path) as server:
+        client = deepl.DeepLClient("any", server_url=server.url)
+        made = client.create_glossary("x", "EN", "DE", {"dog": "A"})
+        for term in "BABCD":
+            client.replace_multilingual_glossary_dictionary(
+                made.glossary_id, Entries("EN", "DE", {"dog": term})
+            )
+            assert client.get_glossary_entries(made) == {"dog": term}
+    assert len(list(tmp_path.glob("glossary/*/*/*"))) == 3
 
 
 def test_limits(model, tmp_path):
@@ -145,6 +157,8 @@ def test_limits(model, tmp_path):
                 made.glossary_id, Entries("EN", "DE", {"c": "d" * 60})
             )
         assert client.get_glossary_entries(made) == {"a": "b" * 60}
+        with pytest.raises(deepl.DeepLException, match="200 characters"):
+            client.create_glossary("unusable", "EN", "DE", {"a": "{0}"})
         with pytest.raises(deepl.QuotaExceededException):
             client.create_glossary("second", "EN", "DE", TERMS)
         with pytest.raises(deepl.DeepLException, match="does not translate en to ja"):
@@ -184,7 +198,10 @@ def test_without_keys_other_sites_get_no_glossaries(model, tmp_path):
     [
         ('dog\tHund\na, "b"\tc', "tsv"),
         ('\ufeffdog \t Hund\r\n\r\n\t\r\ndog\tHund\r\na, "b"\tc\t\r\n', "tsv"),
-        ('dog,Hund\r,\r"a, ""b""",c\r', "csv"),
+        ('English\tDeutsch\ndog\tHund\na, "b"\tc', "tsv"),
+        ('"dog"\t"Hund"\n"a, ""b"""\tc', "tsv"),
+        ('de;en\nHund;dog\nc;"a, ""b"""', "csv"),
+        ('Source,Target\ndog,Hund\r,\r"a, ""b""",c\r', "csv"),
         ('dog,Hund,en,de\ndog,chien,en,fr\n"a, ""b""",c,EN-US,DE', "csv"),
     ],
 )

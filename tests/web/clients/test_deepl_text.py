@@ -23,7 +23,7 @@ def test_every_listed_language_can_be_used(client):
         if each.code not in ("AR", "DE")
     }
     assert written == {
-        **{"EN-GB": "en", "EN-US": "en", "FR": "fr", "NB": "no", "PT-BR": "pt-BR"},
+        **{"EN-GB": "en", "EN-US": "en", "FR": "fr", "NB": "no", "NO": "no", "PT-BR": "pt-BR"},
         **{"ZH": "zh-Hans", "ZH-HANS": "zh-Hans", "ZH-HANT": "zh-Hant"},
     }
     for each in sources:

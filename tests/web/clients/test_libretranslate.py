@@ -19,7 +19,7 @@ def test_a_real_client(server):
     languages = {each["code"]: each for each in client.languages()}
     assert languages["zt"]["name"] == "Chinese (Traditional)"
     written = [client.translate("Go.", "en", code).split()[0] for code in languages["en"]["targets"]]
-    assert written == ["ترجمة", "de", "fr", "no", "pt-BR", "zh-Hans", "zh-Hant"]
+    assert written == ["ar", "de", "fr", "no", "pt-BR", "zh-Hans", "zh-Hant"]
     assert languages["en"]["targets"][-3:] == ["pb", "zh", "zt"]
 
 

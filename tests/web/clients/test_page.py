@@ -114,8 +114,9 @@ def test_markup_stays_text(visit, keyless):
 
 def test_right_to_left_on_a_phone(visit, keyless):
     page = visit(keyless, viewport={"width": 320, "height": 640}, is_mobile=True, has_touch=True, locale="ar")
+    page.select_option("#source", "en")
     page.fill("#text", f"The dog runs through the park {'x' * 80}.")
-    expect(page.locator(".translation")).to_contain_text("ترجمة")
+    expect(page.locator(".translation")).to_contain_text("ar The dog")
 
     def directions():
         return [

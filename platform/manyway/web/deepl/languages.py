@@ -45,7 +45,8 @@ class Languages:
         tags = {target for _, target in self._directions}
         codes = {code for tag in tags for code in _VARIANTS.get(tag, (tag.upper(), self.source_code(tag)))}
         return [
-            {"language": code, "name": name_of(code), "supports_formality": False} for code in sorted(codes)
+            {"language": code, "name": name_of(code), "supports_formality": False}
+            for code in sorted(codes - {tag.upper() for tag in _VARIANTS})
         ]
 
     @cached_property

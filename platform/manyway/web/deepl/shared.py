@@ -9,8 +9,8 @@ from manyway.web.deepl.languages import Languages
 from manyway.web.fields import Reader
 from manyway.web.service import Service
 from manyway.web.store.documents import Documents
-from manyway.web.store.glossaries import Glossaries
 from manyway.web.store.usage import Usage
+from manyway.web.texts import glossaries_of
 
 
 class Shared:
@@ -18,7 +18,7 @@ class Shared:
         self.service = service
         self.read = Reader(access, service.spec.limits, "auth_key")
         self.languages = Languages(service.router)
-        self.glossaries = Glossaries(service.spec.store)
+        self.glossaries = glossaries_of(service)
         self.documents = Documents(service.spec.store)
         self.usage = Usage(service.spec.store.path)
 

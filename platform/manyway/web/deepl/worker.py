@@ -95,9 +95,7 @@ class Worker:
             document = await asyncio.to_thread(
                 open_document, order.name, content, order.target, encoding=order.encoding
             )
-            sizes = [shared.service.check_size([segment], 1) for segment in document.segments]
-            if (characters := sum(sizes)) > (limit := shared.documents.spec.document_characters):
-                raise UserError(f"{characters} characters are over the limit of {limit} in one document")
+            sizes = await asyncio.to_thread(self._measure, document.segments)
             source, glossary = order.source or document.source, None
             if order.glossaries:
                 glossary = await shared.glossaries.for_use(owner, order.glossaries, source, order.target)
@@ -108,13 +106,22 @@ class Worker:
                 )
                 state.progress = len(results) / len(sizes)
             translated = await asyncio.to_thread(document.render, [result.segment for result in results])
-        shared.usage.add(owner, characters)
-        whole = summary(results or [Translation("", None, order.target)])
+        shared.usage.add(owner, characters := sum(sizes))
+        whole = summary(document.segments, results) or Translation("", None, order.target)
         about = {"source": whole.source, "route": whole.route, "via": whole.via}
         warnings = [*document.notes, *whole.warnings]
         return translated, Outcome(
             characters=characters, media_type=document.media_type, warnings=warnings, **about
         )
+
+    def _measure(self, segments: Sequence[Segment]) -> list[int]:
+        """The characters of each. Refuses a document that is over the limit."""
+        sizes, total, limit = [], 0, self._shared.documents.spec.document_characters
+        for segment in segments:
+            sizes.append(self._shared.service.check_size([segment], 1))
+            if (total := total + sizes[-1]) > limit:
+                raise UserError(f"the characters to translate are over the limit of {limit} in one document")
+        return sizes
 
     def _slices(self, client: Client | None, sizes: Sequence[int]) -> Iterator[slice]:
         """Runs of segments that fit in a request."""

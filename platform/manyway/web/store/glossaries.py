@@ -2,14 +2,15 @@
 
 import asyncio
 import hashlib
-import json
 import uuid
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Literal
 
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from manyway.errors import UserError
 from manyway.languages import canonical
@@ -21,9 +22,7 @@ Pair = tuple[str, str]
 Entries = dict[str, str]
 
 CACHED_BYTES = 8 << 20
-"""Of stored entries, whose glossaries a process keeps ready for use."""
-
-_ready: OrderedDict[tuple["Dictionary", ...], Glossary] = OrderedDict()
+"""Of stored entries, whose glossaries a gateway keeps ready for use."""
 
 
 def family(tag: str) -> str:
@@ -46,6 +45,12 @@ class Stored(BaseModel):
     name: str
     created: datetime
     dictionaries: list[Dictionary] = []
+    retired: set[str] = set()
+    """Files that the last edit replaced. They stay until the next, for readers of the older manifest."""
+
+    @property
+    def files(self) -> set[str]:
+        return {each.file for each in self.dictionaries}
 
     def dictionary(self, pair: Pair) -> Dictionary:
         for each in self.dictionaries:
@@ -58,10 +63,12 @@ class Glossaries:
     def __init__(self, spec: StoreSpec) -> None:
         self._spec = spec
         self._shelf = Shelf(spec.path, "glossary", Stored)
+        self._ready: OrderedDict[tuple[Dictionary, ...], Glossary] = OrderedDict()
+        self._building = asyncio.Lock()
 
     async def add(self, owner: str, name: str, dictionaries: Mapping[Pair, Entries]) -> tuple[str, Stored]:
         item, glossary = str(uuid.uuid4()), Stored(name=name, created=datetime.now(UTC))
-        files = await asyncio.to_thread(self._put, glossary, dictionaries)
+        files = await self._put(glossary, dictionaries)
         await self._shelf.add(owner, item, glossary, files, self._spec.glossaries)
         return item, glossary
 
@@ -76,15 +83,14 @@ class Glossaries:
         """Replace dictionaries, or merge into them. One that is left empty is deleted."""
         async with self._shelf.locks[owner]:
             glossary = await self.get(owner, item)
-            before, changed = glossary.dictionaries, dict(changes)
-            for old in before:
+            used, retired, changed = glossary.files, glossary.retired, dict(changes)
+            for old in glossary.dictionaries:
                 if merge and old.pair in changed:
                     changed[old.pair] = await self._load(owner, item, old) | changed[old.pair]
-            glossary.name = name or glossary.name
-            await self._shelf.write(
-                owner, item, glossary, await asyncio.to_thread(self._put, glossary, changed)
-            )
-            for file in {each.file for each in before} - {each.file for each in glossary.dictionaries}:
+            files = await self._put(glossary, changed)
+            glossary.name, glossary.retired = name or glossary.name, used - glossary.files
+            await self._shelf.write(owner, item, glossary, files)
+            for file in retired - glossary.files:
                 await self._shelf.remove(owner, item, file)
         return glossary
 
@@ -113,33 +119,43 @@ class Glossaries:
             raise UserError("a glossary needs the source language")
         pair = family(source), family(target)
         wanted = tuple([(await self.get(owner, item)).dictionary(pair) for item in items])
-        if (glossary := _ready.pop(wanted, None)) is None:
-            entries: Entries = {}
-            for item, dictionary in zip(items, wanted, strict=True):
-                entries |= await self._load(owner, item, dictionary)
-            glossary = await asyncio.to_thread(Glossary.of, entries.items())
-            while _ready and sum(each.size for held in (*_ready, wanted) for each in held) > CACHED_BYTES:
-                _ready.popitem(last=False)
-        _ready[wanted] = glossary
-        return glossary
+        if wanted not in self._ready:
+            async with self._building:  # once, however many requests wait for it
+                if wanted not in self._ready:
+                    entries: Entries = {}
+                    for item, dictionary in zip(items, wanted, strict=True):
+                        entries |= await self._load(owner, item, dictionary)
+                    await self._build(wanted, entries)
+        self._ready.move_to_end(wanted)
+        return self._ready[wanted]
+
+    async def _build(self, dictionaries: tuple[Dictionary, ...], entries: Entries) -> None:
+        glossary = await asyncio.to_thread(Glossary.of, entries.items())
+        while self._ready and _size(chain(dictionaries, *self._ready)) > CACHED_BYTES:
+            self._ready.popitem(last=False)
+        self._ready[dictionaries] = glossary
 
     async def _load(self, owner: str, item: str, dictionary: Dictionary) -> Entries:
-        return await asyncio.to_thread(json.loads, await self._shelf.read_file(owner, item, dictionary.file))
+        return from_json(await self._shelf.read_file(owner, item, dictionary.file))
 
-    def _put(self, glossary: Stored, changes: Mapping[Pair, Entries]) -> dict[str, bytes]:
+    async def _put(self, glossary: Stored, changes: Mapping[Pair, Entries]) -> dict[str, bytes]:
         """Change `glossary`, and return the files that it needs for that."""
         dictionaries, files = {each.pair: each for each in glossary.dictionaries}, {}
         for pair, entries in changes.items():
-            if not entries:
+            if entries:
+                content = to_json(entries)
+                file = f"{hashlib.sha256(content).hexdigest()}.json"
+                dictionaries[pair] = Dictionary(pair=pair, entries=len(entries), size=len(content), file=file)
+                files[file] = content
+            else:
                 del dictionaries[glossary.dictionary(pair).pair]
-                continue
-            content = json.dumps(entries, ensure_ascii=False, separators=(",", ":")).encode()
-            file = f"{hashlib.sha256(content).hexdigest()}.json"
-            dictionaries[pair] = Dictionary(pair=pair, entries=len(entries), size=len(content), file=file)
-            files[file] = content
-        if sum(each.size for each in dictionaries.values()) > self._spec.glossary_bytes:
+        if _size(dictionaries.values()) > self._spec.glossary_bytes:
             raise UserError(f"the glossary is over the limit of {self._spec.glossary_bytes} bytes")
-        for entries in filter(None, changes.values()):
-            Glossary.of(entries.items())  # refuses now what could never be used
+        for pair in changes.keys() & dictionaries.keys():
+            await self._build((dictionaries[pair],), changes[pair])  # refuses terms that could never be used
         glossary.dictionaries = list(dictionaries.values())
         return files
+
+
+def _size(dictionaries: Iterable[Dictionary]) -> int:
+    return sum(each.size for each in dictionaries)

@@ -1,7 +1,7 @@
 // What the controls do.
 
 import * as api from "./api.js";
-import { nameOf, offer } from "./languages.js";
+import { nameOf, offer, writing } from "./languages.js";
 import { Target } from "./target.js";
 
 const CHOICES = "manyway.languages";
@@ -61,8 +61,7 @@ function languagesChanged() {
 function updateControls() {
   const from = source.value || detected;
   const characters = [...text.value].length;
-  text.hidden = isFileMode();
-  text.lang = from ?? "";
+  Object.assign(text, { hidden: isFileMode(), ...writing(from) });
   $("#drop").hidden = !isFileMode();
   $("#file-name").textContent = file.files[0]?.name ?? filePrompt;
   $("#count").textContent = isFileMode() || !characters ? "" : `Characters: ${characters.toLocaleString("en")}`;

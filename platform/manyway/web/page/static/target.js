@@ -1,6 +1,6 @@
 // The card of one target language. Text reaches the page only through textContent, so it stays text.
 
-import { nameOf } from "./languages.js";
+import { nameOf, writing } from "./languages.js";
 
 const ROUTES = {
   direct: "The model was trained on this direction",
@@ -53,12 +53,12 @@ export class Target {
 
   showText(result) {
     this.showNotes(result);
-    Object.assign(this.part(".translation"), { textContent: result.text, lang: result.target });
+    Object.assign(this.part(".translation"), { textContent: result.text, ...writing(result.target) });
     this.part(".copy").disabled = false;
     const others = new Set(result.alternatives.map((other) => other.text));
     others.delete(result.text);
     const items = [...others].map((text) => {
-      const button = element("button", { textContent: text, dir: "auto", lang: result.target });
+      const button = element("button", { textContent: text, ...writing(result.target) });
       button.onclick = () => {
         [button.textContent, this.part(".translation").textContent] = [this.text, button.textContent];
       };
