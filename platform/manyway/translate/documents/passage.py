@@ -96,7 +96,7 @@ class Passage:
                 first, *lines = self._writable(item).split("\n")
                 pieces.append(first)
                 for line in lines:
-                    pieces += next(breaks, " "), line
+                    pieces += [next(breaks, " "), line]
             else:
                 pieces.append(self._writable(item))
         self.pieces = []
