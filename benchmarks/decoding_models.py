@@ -101,7 +101,7 @@ def matmul_rate(threads: int) -> float:
     )
     a, b = (torch.randint(-127, 128, (count, size), dtype=torch.int8) for count in (rows, size))
     times = []
-    for product in [lambda: team.run(tape, rows)] * 5 + [
+    for product in [lambda: team.run(tape, rows)] * 40 + [
         lambda: [torch._int_mm(a, b.T) for _ in range(repeats)]
     ]:
         start = time.perf_counter()
