@@ -8,12 +8,12 @@ of a run is one cursor for each stream.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from manyway.data.shard import Shard
 from manyway.languages import Direction
+from manyway.ops.compiled import compiled, inlined
 from manyway.spec.training import MixtureSpec
 
 EXAMPLE = np.dtype([("direction", "i4"), ("shard", "i4"), ("source", "i4", 2), ("target", "i4", 2)])
@@ -122,7 +122,7 @@ class Mixture:
         return examples
 
 
-@numba.njit(cache=True)
+@compiled
 def _walk(
     offsets: NDArray, languages: int, columns: NDArray, streams: NDArray, cursors: NDArray, seed: int
 ) -> NDArray:
@@ -141,7 +141,7 @@ def _walk(
     return spans
 
 
-@numba.njit(cache=True)
+@inlined
 def _mix(value: int) -> int:
     """A well-spread non-negative hash."""
     value = (value ^ (value >> 31)) * 0x2545F4914F6CDD1D + 1
@@ -149,7 +149,7 @@ def _mix(value: int) -> int:
     return (value ^ (value >> 32)) & 0x3FFFFFFFFFFFFFFF
 
 
-@numba.njit(cache=True)
+@inlined
 def _shuffled(index: int, size: int, key: int) -> int:
     """Where the permutation of range(size) named by `key` sends `index`: a Feistel network, walked until it
     lands inside the range."""

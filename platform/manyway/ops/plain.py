@@ -3,6 +3,8 @@
 Shapes: T tokens, S source tokens, D width, V vocabulary, B sentences, H heads, L longest sentence.
 """
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,7 +13,7 @@ from manyway.ops.layout import Layout
 from manyway.spec.architecture import Activation
 
 NORM_EPSILON = 1e-5
-ACTIVATIONS = {"relu": F.relu, "gelu": F.gelu, "silu": F.silu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "gelu": F.gelu, "silu": F.silu}
 
 Affine = tuple[Tensor, Tensor]
 """A weight and a bias."""

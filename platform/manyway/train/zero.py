@@ -180,7 +180,7 @@ def _optimiser(network: Transformer, settings: Settings) -> torch.optim.Optimize
 def _config(settings: Settings, passes: int, device: torch.device, parameters: int) -> dict[str, Any]:
     bucket = min((parameters // 64 + 2) * 64, LARGEST_BUCKET)
     muon = settings.optimizer == "muon"
-    zero = {
+    zero: dict[str, Any] = {
         "stage": settings.zero_stage,
         "reduce_bucket_size": bucket,
         "allgather_bucket_size": bucket,

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from manyway.ops.compiled import compiled_without_gil, threaded
 from manyway.ops.simd import (
     LANES,
     exp,
@@ -20,7 +21,7 @@ from manyway.ops.simd import (
     store,
     where_at_least,
 )
-from manyway.ops.training.rows import FLOAT, HIDDEN, helper, kernel
+from manyway.ops.training.rows import FLOAT, HIDDEN
 from manyway.ops.training.vectors import dropout_factors, lane_numbers, pointer, transpose
 
 _TILE = 8  # rows of a product at once: enough independent sums to keep two FMA units busy
@@ -32,14 +33,14 @@ def scratch_for(parts: int, longest: int, head_width: int) -> tuple[NDArray, int
     return np.zeros((parts, 6 * length * head_width + 2 * length * length + LANES), np.float32), length
 
 
-@helper
+@compiled_without_gil
 def _copy(source: Any, source_stride: int, target: Any, target_stride: int, rows: int, width: int) -> None:
     for row in range(rows):
         for column in range(0, width, LANES):
             store(target, row * target_stride + column, load(source, row * source_stride + column))
 
 
-@helper
+@compiled_without_gil
 def _multiply(
     a: Any, a_row: int, a_step: int, b: Any, b_step: int, out: Any, rows: int, columns: int, depth: int
 ) -> None:
@@ -58,7 +59,7 @@ def _multiply(
                 store(out, (row + offset) * b_step + column, value)
 
 
-@helper
+@compiled_without_gil
 def _dot_rows(by_key: Any, by_query: Any, turned: Any, out: Any, keys: int, queries: int, width: int) -> None:
     """out[key, query] = the dot product of the two rows."""
     stride = _padded(queries)
@@ -68,12 +69,12 @@ def _dot_rows(by_key: Any, by_query: Any, turned: Any, out: Any, keys: int, quer
     _multiply(by_key, width, np.int64(1), turned, stride, out, keys, queries, width)
 
 
-@helper
+@compiled_without_gil
 def _padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-@helper
+@compiled_without_gil
 def _softmax(scores: Any, keys: int, queries: int, scale: float, causal: bool) -> None:
     stride = _padded(queries)
     for query in range(0, queries, LANES):
@@ -92,13 +93,13 @@ def _softmax(scores: Any, keys: int, queries: int, scale: float, causal: bool) -
             store(column, key * stride, load(column, key * stride) * inverse)
 
 
-@helper
+@compiled_without_gil
 def _drop(weights: Any, out: Any, count: int, rate: float, seed: int) -> None:
     for i in range(0, count, LANES):
         store(out, i, load(weights, i) * dropout_factors(seed + i, rate))
 
 
-@helper
+@compiled_without_gil
 def _softmax_backward(weights: Any, grads: Any, keys: int, queries: int, scale: float) -> None:
     stride = _padded(queries)
     for query in range(0, queries, LANES):
@@ -109,7 +110,7 @@ def _softmax_backward(weights: Any, grads: Any, keys: int, queries: int, scale: 
             store(grads, i, (load(grads, i) - mean) * load(weights, i) * scale)
 
 
-@helper
+@compiled_without_gil
 def _sentences(
     part: int,
     like: Any,
@@ -166,7 +167,7 @@ def _sentences(
             _copy(result, width, pointer(addresses[6], like) + at_key, k_stride, keys, width)
 
 
-@kernel
+@threaded
 def attend(
     like: Any,
     addresses: NDArray,

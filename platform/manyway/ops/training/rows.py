@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from manyway.ops.compiled import inlined, threaded
 from manyway.ops.simd import (
     LANES,
     exp,
@@ -24,19 +25,17 @@ from manyway.ops.simd import (
 )
 from manyway.ops.training.vectors import dropout_factors, lane_numbers, pointer
 
-kernel = numba.njit(cache=True, parallel=True, nogil=True, error_model="numpy")
-helper = numba.njit(cache=True, nogil=True, error_model="numpy")
 FLOAT = np.float32(0)
 HIDDEN = -1e30
 """Added to a score that a softmax must not see."""
 
 
-@helper
+@inlined
 def _block(rows: int, part: int, parts: int) -> range:
     return range(rows * np.int64(part) // parts, rows * (np.int64(part) + 1) // parts)
 
 
-@helper
+@inlined
 def _add_up(partial: NDArray, out: Any) -> None:
     parts, width = partial.shape
     for column in range(0, width, LANES):
@@ -46,7 +45,7 @@ def _add_up(partial: NDArray, out: Any) -> None:
         store(out, column, value)
 
 
-@helper
+@inlined
 def _moments(x: Any, width: int, epsilon: float) -> tuple[Any, Any]:
     """A row's mean and the inverse of its deviation."""
     sums = splat(0)
@@ -59,7 +58,7 @@ def _moments(x: Any, width: int, epsilon: float) -> tuple[Any, Any]:
     return mean, splat(np.float32(1) / np.sqrt(total(squares) / np.float32(width) + np.float32(epsilon)))
 
 
-@kernel
+@threaded
 def norm(
     parts: int, like: Any, rows: int, width: int, x: int, weight: int, bias: int, out: int, epsilon: float
 ) -> None:
@@ -72,7 +71,7 @@ def norm(
                 store(out_row, i, fma((load(x_row, i) - mean) * scale, load(gains, i), load(shifts, i)))
 
 
-@kernel
+@threaded
 def norm_backward(
     parts: int,
     like: Any,
@@ -112,7 +111,7 @@ def norm_backward(
     _add_up(partial[1], pointer(bias_grad, like))
 
 
-@kernel
+@threaded
 def finish(
     parts: int,
     like: Any,
@@ -142,7 +141,7 @@ def finish(
                 store(pointer(y, like), i, value)
 
 
-@kernel
+@threaded
 def finish_backward(
     parts: int,
     like: Any,
@@ -178,7 +177,7 @@ def finish_backward(
         _add_up(partial, pointer(bias_grad, like))
 
 
-@kernel
+@threaded
 def cross_entropy(
     parts: int,
     like: Any,
@@ -197,7 +196,7 @@ def cross_entropy(
         values = pointer(address, FLOAT) + np.int64(part) * width
         for row in _block(len(labels), part, parts):
             out, label = pointer(logits, like) + row * width, labels[row]
-            counts = np.float32(label >= 0)
+            counts = float(label >= 0)
             sums = where_at_least(vocabulary - last - 1, lane_numbers(), load(out, last))
             top = sums + where_at_least(lane_numbers(), vocabulary - last, HIDDEN)
             store(values, last, top)
