@@ -79,8 +79,11 @@ def main() -> None:
             print(f"{precision}: scores within {error:.1e}, chrF {agreement:.1f} against the CPU")
             if not (error <= most_error and agreement >= least_chrf):
                 sys.exit("the GPU's results are too far from the CPU's")
-            if best_texts(gpu, jobs(8, sample=True, top_k=1)) != best_texts(gpu, jobs(8, beam=1)):
-                print("  sampling from one candidate differs from greedy search; look for tied logits")
+            narrow, greedy = (
+                best_texts(gpu, asked) for asked in (jobs(8, sample=True, top_k=1), jobs(8, beam=1))
+            )
+            if precision == "fp32" and narrow != greedy:  # in 16 bits, logits tie
+                sys.exit("sampling from one candidate differs from greedy search")
             for beam in (1, 4):
                 singly = lines_a_second(gpu, [[job] for job in jobs(50, beam=beam)])
                 together = lines_a_second(gpu, [jobs(len(lines), beam=beam)])
