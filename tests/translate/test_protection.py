@@ -151,6 +151,7 @@ def test_a_lost_placeholder_is_asked_for_again_and_then_put_in():
         ("Open the <b>f</b>ile", "Die Datei", "Die <b>Datei</b>"),
         ("<a>Learn more</a>.", "Hier gibt es mehr dazu.", "<a>Hier gibt es mehr dazu</a>."),
         ("Hi <b>%s</b>", "こんにちは{0}さん", "こんにちは<b>%s</b>さん"),
+        ("Pay {n, select, other {7}}", "Zahle ${0}", "Zahle $ {n, select, other {7}}"),
         ("<p>One</p><p>Two<br>Three</p>", "X", "<p>X</p><p>X<br>X</p>"),
     ],
 )

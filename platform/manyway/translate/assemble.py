@@ -92,12 +92,11 @@ def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Seque
             part if isinstance(part, str) else text_of(_render(part, done, rank)) for part in choice
         )
 
+    contents = {inline: content(inline) for found in placed.values() for *_, inline in found}
     pieces: list[str | Mark] = []
     for place, part in enumerate(parts):
-        pieces += put_together(part, [(at, width, content(i)) for at, width, i in placed.get(place, ())])
-    return _keep_apart(
-        pieces, {i.content for found in placed.values() for *_, i in found if i.kind == "word"}, passage
-    )
+        pieces += put_together(part, [(at, width, contents[i]) for at, width, i in placed.get(place, ())])
+    return _keep_apart(pieces, {contents[i] for i in contents if i.kind == "word"}, passage)
 
 
 def _is_glued(parts: Sequence[str], gap: int) -> bool:
