@@ -9,7 +9,7 @@ models and random weights, so both sides are made to write the same number of pi
 import argparse
 import json
 import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import sentencepiece
@@ -51,41 +51,40 @@ def write_marian(folder: Path, sources: list[str], targets: list[str]) -> None:
     transformers.MarianMTModel(config).save_pretrained(folder)
 
 
-def compare(original: Path, bundle: Path, name: str, beam: int, calls: list[list[str]]) -> None:
-    with closing(Process()) as first, closing(Process()) as second, closing(Process()) as third:
-        shared = {"beam": beam, "length": BASE_LENGTH}
-        settings = shared | {"model": bundle, "threads": CORES}
-        int8, fp32 = (
-            Side(p, "manyway", settings | {"precision": kind})
-            for p, kind in ((first, "int8"), (second, "fp32"))
+def compare(processes: list[Process], work: Path, name: str, beam: int, calls: list[list[str]]) -> None:
+    shared = {"beam": beam, "length": BASE_LENGTH}
+    ours = [
+        Side(
+            process, "manyway", shared | {"model": work / "bundle", "threads": CORES, "precision": precision}
         )
-        peer = Side(
-            third, "transformers", shared | {"model": original, "tag": "", "dtype": "float32", "batch": 64}
-        )
-        batches = [[{"batch": 16}, {"batch": 32}]] if len(calls) == 1 else []
-        peer.tune([lines[:64] for lines in calls[:2]], [[{"dtype": "bfloat16"}], *batches])
-        *ours, (theirs, _) = race([int8, fp32, peer], calls, rounds=2)
+        for process, precision in zip(processes[1:], ("int8", "fp32"), strict=True)
+    ]
+    settings = shared | {"model": work / "original", "tag": "", "dtype": "float32", "batch": 64}
+    peer = Side(processes[0], "transformers", settings)
+    batches = [[{"batch": 16}]] if len(calls) == 1 else []
+    peer.tune([lines[:32] for lines in calls[:2]], [[{"dtype": "bfloat16"}], *batches])
+    (theirs, _), *times = race([peer, *ours], calls, rounds=2)
     best = "{dtype}, batch {batch}".format(**peer.settings)
-    ratios = (f"{per_line(seconds, calls)}, {theirs / seconds:.1f}x" for seconds, _ in ours)
+    ratios = (f"{per_line(seconds, calls)}, {theirs / seconds:.1f}x" for seconds, _ in times)
     print(name, beam, per_line(theirs, calls), best, *ratios, sep=" | ", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--lines", type=int, default=128)
+    parser.add_argument("--lines", type=int, default=64)
     arguments = parser.parse_args()
     train, (lines, _) = (
         pairs(open_corpus(arguments.corpus / split).table(), (SOURCE, TARGET)) for split in ("train", "test")
     )
-    with tempfile.TemporaryDirectory() as work:
-        original, bundle = Path(work, "original"), Path(work, "bundle")
-        write_marian(original, *train)
-        import_model(str(original), bundle)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        work, processes = Path(folder), [stack.enter_context(closing(Process())) for _ in range(3)]
+        write_marian(work / "original", *train)
+        import_model(str(work / "original"), work / "bundle")
         print("Input | Beam | transformers.generate | Its best settings | manyway, int8 | manyway, fp32")
         for beam in (1, 4):
-            compare(original, bundle, "one at a time", beam, [[line] for line in lines[:5]])
-            compare(original, bundle, f"{arguments.lines} lines", beam, [lines[: arguments.lines]])
+            compare(processes, work, "one at a time", beam, [[line] for line in lines[:4]])
+            compare(processes, work, f"{arguments.lines} lines", beam, [lines[: arguments.lines]])
 
 
 if __name__ == "__main__":

@@ -50,22 +50,7 @@ def read_tokenizer(
     """`sources` and `targets`, if given, stand in for what the files say."""
     config = checkout.json("tokenizer_config.json", required=False)
     family = _family(checkout, config)
-    if family == "marian":
-        models = [checkout.read("source.spm"), checkout.read("target.spm")]
-        ids = checkout.json("vocab.json")
-        first_added = len(ids)
-    else:
-        model, ids = (
-            _read_nllb(checkout)
-            if family == "nllb"
-            else (checkout.read(_SPM_FILE), checkout.json("vocab.json"))
-        )
-        models, first_added = [model, model], len(ids)
-        added = (
-            _added_tokens(checkout, config, first_added) if family == "nllb" else _m2m100_tags(first_added)
-        )
-        ids |= added
-
+    models, ids = _read_pieces(checkout, family, config)
     found = {
         piece: match[1]
         for piece in sorted(ids, key=ids.__getitem__)
@@ -98,10 +83,10 @@ def read_tokenizer(
 def _family(checkout: Checkout, config: dict[str, Any]) -> Family:
     name = config.get("tokenizer_class") or checkout.config.get("tokenizer_class")
     family = _FAMILIES.get((checkout.config["model_type"], name and name.removesuffix("Fast")))
+    needs_code = checkout.has_own_tokenizer or "auto_map" in config
     unsupported = {
         f"the tokenizer {name}": family is None,
-        "a tokenizer in code of its own, which is never run": checkout.has_own_tokenizer
-        or "auto_map" in config,
+        "a tokenizer in code of its own, which is never run": needs_code,
         "separate source and target vocabularies": config.get("separate_vocabs"),
         "its language tags after the sentence (legacy_behaviour)": config.get("legacy_behaviour"),
         "other language codes than M2M-100's": config.get("language_codes", "m2m100") != "m2m100",
@@ -112,8 +97,18 @@ def _family(checkout: Checkout, config: dict[str, Any]) -> Family:
     return family
 
 
-def _m2m100_tags(first: int) -> dict[str, int]:
-    return {f"__{code}__": first + index for index, code in enumerate(_M2M100_CODES.split())}
+def _read_pieces(
+    checkout: Checkout, family: Family, config: dict[str, Any]
+) -> tuple[list[bytes], dict[str, int]]:
+    """The SentencePiece models of source and target, and the id of each piece and tag."""
+    if family == "marian":
+        return [checkout.read("source.spm"), checkout.read("target.spm")], checkout.json("vocab.json")
+    if family == "nllb":
+        model, ids = _read_nllb(checkout)
+        return [model, model], ids | _added_tokens(checkout, config, len(ids))
+    ids = checkout.json("vocab.json")
+    tags = {f"__{code}__": id_ for id_, code in enumerate(_M2M100_CODES.split(), len(ids))}
+    return [checkout.read(_SPM_FILE)] * 2, ids | tags
 
 
 def _read_nllb(checkout: Checkout) -> tuple[bytes, dict[str, int]]:

@@ -52,7 +52,7 @@ def _lines(path: storage.Location | None) -> Iterator[str]:
 
 
 @contextmanager
-def open_bytes(path: storage.Location | None) -> Iterator[io.BufferedReader]:
+def open_bytes(path: storage.Location | None) -> Iterator["io.BufferedReader[Any]"]:
     """A file's content, unpacked if it is gzip or zstd. A failure to read it is a `UserError`."""
     try:
         with nullcontext(sys.stdin.buffer) if path is None else _open(path) as raw:
