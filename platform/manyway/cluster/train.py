@@ -131,11 +131,11 @@ def _first_signal() -> Iterator[threading.Event]:
 
 def _fit(run: Run, mailbox: Any, outcome: Future[None]) -> None:
     from ray.train.torch import TorchTrainer
-    from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 
     from manyway.cluster.train_worker import work
 
     logging.getLogger("ray.train").setLevel(logging.WARNING)
+    api: Any = ray.train  # its annotations are still those of Train's first version
     settings = run.settings
     variables = {"DS_ACCELERATOR": settings.device, "OMP_NUM_THREADS": str(settings.threads)}
     try:
@@ -144,7 +144,7 @@ def _fit(run: Run, mailbox: Any, outcome: Future[None]) -> None:
             TorchTrainer(
                 work,
                 train_loop_config={"run": run, "mailbox": mailbox},
-                scaling_config=ScalingConfig(
+                scaling_config=api.ScalingConfig(
                     num_workers=(settings.min_workers, settings.workers)
                     if settings.min_workers
                     else settings.workers,
@@ -152,9 +152,9 @@ def _fit(run: Run, mailbox: Any, outcome: Future[None]) -> None:
                     resources_per_worker={"CPU": settings.threads}
                     | ({"GPU": 1} if settings.device == "cuda" else {}),
                 ),
-                run_config=RunConfig(
+                run_config=api.RunConfig(
                     storage_path=scratch,
-                    failure_config=FailureConfig(max_failures=_RESTARTS),
+                    failure_config=api.FailureConfig(max_failures=_RESTARTS),
                     worker_runtime_env={"env_vars": MALLOC_TUNING | variables},
                 ),
             ).fit()
