@@ -33,7 +33,11 @@ def read_glossary(path: storage.Location) -> Glossary:
 
 
 def _table_entries(table: Sequence[Row]) -> Iterator[Entry]:
-    rows = [(n, [cell.strip() for cell in row]) for n, row in table if not row[0].startswith(("# ", "sep="))]
+    rows = [
+        (n, [cell.strip() for cell in row])
+        for n, row in table
+        if not row[0].startswith(("# ", "sep=", "```"))
+    ]
     # Only a title can stand above a header, so the first full row is a header or there is none.
     first = next((index for index, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), None)
     if first is not None and (columns := _header(rows[first][1])):
