@@ -45,42 +45,47 @@ async def run(ask: Ask, work: Sequence[Question], clients: int) -> Run:
 
 
 def peer_settings(clients: int) -> list[tuple]:
-    """Workers, threads, batch, part and wait."""
+    """Workers, threads, batch, part, wait and bound."""
     cores = len(os.sched_getaffinity(0))
     each = max(1, clients // cores)
     if clients == 1:
-        return [(1, cores, 1, 1), (1, 1, 1, 1)]
-    spread = [(each, each, 0.005), (each, each, 0.03), (each, each // 2, 0.03)]
-    return [*((cores, 1, *setting) for setting in spread), (1, cores, clients, clients, 0.03)]
+        return [(1, cores, 1, 1), (1, cores, 1, 1, 0, True), (1, 1, 1, 1)]
+    spread = [(each, each, 0.03), (each, each // 2, 0.03)]
+    return [*((cores, 1, *setting) for setting in spread), (1, cores, clients, min(clients, 32), 0.03, True)]
 
 
 async def compare(
     url: str, tags: dict[str, str], export: Path, work: list[Question], options: argparse.Namespace
 ) -> dict[int, list[Run]]:
     """Print both sides' figures, and return manyway's runs."""
-    from ray import serve
-    from serving_peer import Peer, Setting
+    from serving_peer import Setting, deploy
 
-    application = Peer.bind(export, tags, options.beam)
-    peer = await asyncio.to_thread(serve.run, application, name="peer", route_prefix="/peer")
+    peers = [await asyncio.to_thread(deploy, export, tags, options.beam, bound) for bound in (False, True)]
     ours = {}
     async with session() as http:
-        sides = {"manyway": over_http(http, url), "CTranslate2": over_http(http, f"{url}/peer")}
+        sides = {"manyway": over_http(http, url)}
+
+        async def use(setting: Setting) -> None:
+            route, handle = peers[setting.bound]
+            await handle.use.remote(setting)
+            sides["CTranslate2"] = over_http(http, url + route)
+
         print("| Clients | Side | Sentences/s | Median ms | p95 ms | chrF |\n|---|---|---|---|---|---|")
         for clients in options.clients:
             count, speeds = SENTENCES[clients], {}
             for setting in (Setting(*values) for values in peer_settings(clients)):
-                await peer.use.remote(setting)
+                await use(setting)
                 await run(sides["CTranslate2"], work[:4], 4)
                 speeds[setting], _ = await run(
                     sides["CTranslate2"], work[-max(count // 4, 3 * clients) :], clients
                 )
             best = max(speeds, key=speeds.__getitem__)
-            await peer.use.remote(best)
+            await use(best)
             await run(sides["manyway"], work[:64], 64)
             runs: dict[str, list[Run]] = {name: [] for name in sides}
             for turn in range(options.rounds):
                 for name, ask in sides.items():
+                    await asyncio.sleep(0.3)  # the other side's threads stop spinning
                     runs[name].append(await run(ask, share(work, clients, turn), clients))
             for name, results in runs.items():
                 report(clients, name, results)

@@ -20,10 +20,15 @@ class Setting:
     part: int
     """A call's sentences are sorted by length, and decoded in parts of this size."""
     wait: float = 0.0
+    bound: bool = False
+    """Each thread keeps to one core."""
 
 
 # Keeping freed memory helps CTranslate2, which allocates in every step. On AMD it uses AVX-512 only if told.
 ENVIRONMENT = {
+    # Its threads must spin between products, but not for so long that they slow the other side's runs.
+    "OMP_WAIT_POLICY": "active",
+    "GOMP_SPINCOUNT": "3000000",
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
@@ -32,7 +37,6 @@ ENVIRONMENT = {
 
 
 @serve.deployment(
-    ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": ENVIRONMENT}},
     max_ongoing_requests=2048,
     logging_config={"enable_access_log": False, "log_level": "WARNING"},
 )
@@ -42,17 +46,21 @@ class Peer:
 
         self._export, self._tags, self._beam = export, tags, beam
         self._pieces = SentencePieceProcessor(str(export / "source.spm"))
-        self._translators: dict[tuple[int, int], Any] = {}
+        self._shape = (0, 0)
+        self._translator: Any = None
 
     async def use(self, setting: Setting) -> None:
         sys.modules["torch"] = None  # CTranslate2 would import it, and is slower beside torch's OpenMP
         import ctranslate2
 
-        if (key := (setting.workers, setting.threads)) not in self._translators:
-            self._translators[key] = ctranslate2.Translator(
-                str(self._export), compute_type="int8", inter_threads=key[0], intra_threads=key[1]
+        if self._shape != (setting.workers, setting.threads):
+            self._shape, self._translator = (setting.workers, setting.threads), None  # ends the old threads
+            self._translator = ctranslate2.Translator(
+                str(self._export),
+                compute_type="int8",
+                inter_threads=setting.workers,
+                intra_threads=setting.threads,
             )
-        translate = self._translators[key].translate_batch
 
         @serve.batch(
             max_batch_size=setting.batch,
@@ -62,7 +70,7 @@ class Peer:
         async def batched(sources: list[list[str]]) -> list[str]:
             cap = 2 * max(map(len, sources)) + 10
             options = {"beam_size": self._beam, "max_batch_size": setting.part, "max_decoding_length": cap}
-            results = await asyncio.to_thread(translate, sources, **options)
+            results = await asyncio.to_thread(self._translator.translate_batch, sources, **options)
             return [self._pieces.decode(result.hypotheses[0]) for result in results]
 
         self._translate = batched
@@ -71,3 +79,11 @@ class Peer:
         body = await request.json()
         source = [self._tags[body["target"]], *self._pieces.encode(body["text"][0], out_type=str), "</s>"]
         return JSONResponse({"translations": [{"text": await self._translate(source)}]})
+
+
+def deploy(export: Path, tags: dict[str, str], beam: int, bound: bool) -> tuple[str, Any]:
+    """Its route and its handle. OpenMP reads the binding once, so each choice is an application of its own."""
+    name = "bound" if bound else "free"
+    variables = ENVIRONMENT | ({"OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"} if bound else {})
+    peer = Peer.options(ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": variables}})
+    return f"/{name}", serve.run(peer.bind(export, tags, beam), name=name, route_prefix=f"/{name}")
