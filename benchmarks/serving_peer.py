@@ -82,7 +82,7 @@ class Peer:
 
 
 def deploy(export: Path, tags: dict[str, str], beam: int, bound: bool) -> tuple[str, Any]:
-    """Its route and its handle. OpenMP reads the binding once, so each choice is an application of its own."""
+    """Its route and its handle. OpenMP reads the binding once, so each choice has its own application."""
     name = "bound" if bound else "free"
     variables = ENVIRONMENT | ({"OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"} if bound else {})
     peer = Peer.options(ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": variables}})
