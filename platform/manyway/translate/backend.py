@@ -18,7 +18,7 @@ class Job:
     prefix: str = ""
     """Text that the translation must start with."""
     terms: tuple[str, ...] = ()
-    """Text that it must contain as whole words, a repeated term that many times, as far as that can be done."""
+    """Whole words that it must contain, a repeated term that many times, as far as that can be done."""
 
 
 @dataclass(frozen=True, slots=True)
