@@ -12,7 +12,7 @@ from pathlib import Path
 LANGUAGES = ("en", "de", "fr", "cs")
 WORDS = 24
 SHAPE = {"encoder_layers": 1, "decoder_layers": 1, "width": 64, "ffn": 128, "heads": 4}
-TRAINING_STEPS = 500
+TRAINING_STEPS = 400
 
 _SOUNDS = {
     "en": (["th", "w", "sh", "y"], ["ee", "oo", "ay"]),
@@ -160,11 +160,15 @@ def _train(network, codec, pairs, draw, steps):
 
     from manyway.model.packed import Packed
     from manyway.ops.layout import Layout
+    from manyway.ops.training.muon import muon_update
+    from manyway.train.cost import is_hidden_matrix
 
     text = corpus(2000, seed=-1000, languages=codec.languages)
     heads = network.shape.heads
-    network.embedding.data *= 0.1  # lets positions stand out, so that attention finds the diagonal early
-    optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.95), fused=True)
+    hidden = {name: weight for name, weight in network.named_parameters() if is_hidden_matrix(name)}
+    momenta = {name: torch.zeros_like(weight) for name, weight in hidden.items()}
+    rest = [weight for name, weight in network.named_parameters() if name not in hidden]
+    optimiser = torch.optim.Adam(rest, betas=(0.9, 0.95), fused=True)
     for step in range(steps):
         sources, inputs, labels = [], [], []
         for row in draw.sample(range(2000), 48):
@@ -180,6 +184,8 @@ def _train(network, codec, pairs, draw, steps):
         memory = network.encode(Packed(heads, source_layout), source_ids)
         states = network.decode(Packed(heads, layout, source_layout), input_ids, memory)
         torch.nn.functional.cross_entropy(states @ network.embedding.T, label_ids).backward()
-        optimiser.param_groups[0]["lr"] = 5e-3 * min(1, (step + 1) / 20, 2.5 * (1 - step / steps))
+        rate = optimiser.param_groups[0]["lr"] = 5e-3 * min(1, (step + 1) / 20, 2 * (1 - step / steps))
         optimiser.step()
-        optimiser.zero_grad()
+        for name, weight in hidden.items():  # with Adam alone, some seeds never find the diagonal
+            weight.data -= 3 * rate * muon_update(weight.grad, momenta[name])
+        network.zero_grad()

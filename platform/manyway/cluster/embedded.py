@@ -16,6 +16,9 @@ import psutil
 
 from manyway.errors import UserError
 
+LEAN = {"RAY_worker_niceness": "0", "RAY_enable_metrics_collection": "0"}
+"""For work that fills the machine, from which Ray's housekeeping would take cores."""
+
 
 def has_cluster() -> bool:
     """Whether `connect` would join a cluster. A Ray job always has RAY_ADDRESS set."""

@@ -30,7 +30,6 @@ MALLOC_TUNING = {
 }
 """Keeps freed tensors in glibc's heap: mapping them afresh at each step costs up to a quarter of the time."""
 
-_LEVEL_WITH_RAY = {"RAY_worker_niceness": "0"}  # by default each of Ray's daemons may interrupt a worker
 _RESTARTS = 3
 
 
@@ -44,7 +43,7 @@ def train(recipe: Recipe, watcher: Watcher) -> str:
     """Prepare, train or resume, and publish; gives the bundle's path."""
     with _only_writer(recipe.run_dir):
         data = prepare_run(recipe)
-        with embedded.connect(_LEVEL_WITH_RAY) as is_embedded:
+        with embedded.connect(embedded.LEAN) as is_embedded:
             run = plan_run(recipe, data, find_hardware(recipe.train, can_grow=not is_embedded))
             if not is_finished(run):
                 watcher.started(run, data)

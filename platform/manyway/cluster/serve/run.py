@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from manyway.cluster.embedded import embedded
+from manyway.cluster.embedded import LEAN, embedded
 from manyway.cluster.serve.config import APPLICATION, checked
 from manyway.errors import UserError
 from manyway.spec.serving import ServeSpec
@@ -75,9 +75,7 @@ def environment(folder: str, host: str = "127.0.0.1") -> dict[str, str]:
         "RAY_SERVE_HAPROXY_METRICS_ENABLED": "0",
         "RAY_SERVE_HAPROXY_METRICS_PORT": str(_free_port(host, 0)),
         "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT": str(_free_port(host, 0)),
-        # Ray's housekeeping takes its cores from the engines.
-        "RAY_worker_niceness": "0",
-        "RAY_enable_metrics_collection": "0",
+        **LEAN,
         "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "10000",
         "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.3",
         "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
