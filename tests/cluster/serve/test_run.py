@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import grpc
 import psutil
@@ -41,8 +42,9 @@ def living(processes):
 @pytest.mark.ray
 def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path):
     command = [sys.executable, "-m", "manyway", "serve", trained, "--port", "0"]
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
     with psutil.Popen(
-        command, env=watched_environment(tmp_path), stderr=subprocess.PIPE, text=True
+        command, env=watched_environment(tmp_path), stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c
     ) as server:
         try:
             greeting = server.stderr.readline()
