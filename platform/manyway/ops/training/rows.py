@@ -196,7 +196,7 @@ def cross_entropy(
         values = pointer(address, FLOAT) + np.int64(part) * width
         for row in _block(len(labels), part, parts):
             out, label = pointer(logits, like) + row * width, labels[row]
-            counts = float(label >= 0)
+            counts = 1.0 if label >= 0 else 0.0
             sums = where_at_least(vocabulary - last - 1, lane_numbers(), load(out, last))
             top = sums + where_at_least(lane_numbers(), vocabulary - last, HIDDEN)
             store(values, last, top)
