@@ -79,7 +79,8 @@ class Trainer:
         while share < 1:
             rate = schedule.learning_rate(settings, share, position.step)
             self._step(rate, share)
-            before, share = share, schedule.share_spent(settings, position)
+            # A quicker validation gives time back, which must not bring the next one round again.
+            before, share = share, max(share, schedule.share_spent(settings, position))
             if position.step % LOG_EVERY == 0 or share == 1:
                 self._record_loss(rate, share)
             if validates := int(share * settings.validations) > int(before * settings.validations):
