@@ -30,6 +30,11 @@ def test_overrides_are_read_by_their_keys_type():
     assert (recipe.train.tokens, recipe.model.width, recipe.model.heads) == (2_000_000, 64, 2)
 
 
+def test_null_is_the_default():
+    keys = "data.test=null", "train.seed=null", "mixture=null"
+    assert Recipe.from_arguments([*LEAST, *keys]) == Recipe.from_arguments(LEAST)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

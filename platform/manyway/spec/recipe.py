@@ -1,7 +1,7 @@
 """The recipe: one YAML file, with dotted overrides, that says all about a run."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -23,7 +23,9 @@ class Recipe(Spec):
     def from_arguments(cls, arguments: Sequence[str]) -> Self:
         """Read `[RECIPE.yaml] [dotted.key=value ...]`."""
         has_file = bool(arguments) and "=" not in arguments[0]
-        return cls.parse(with_overrides(read_yaml(arguments[0]) if has_file else {}, arguments[has_file:]))
+        given = with_overrides(read_yaml(arguments[0]) if has_file else {}, arguments[has_file:])
+        sections = {name: _without_nulls(keys) for name, keys in given.items() if isinstance(keys, dict)}
+        return cls.parse(_without_nulls(given | sections))
 
     @model_validator(mode="after")
     def _check_parent(self) -> Self:
@@ -32,3 +34,8 @@ class Recipe(Spec):
             if self.model.parent and value is not None:
                 raise ValueError(f"model.parent fixes {key}; leave one of them out")
         return self
+
+
+def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
+    """A key that is null, or left empty, has its default."""
+    return {key: value for key, value in settings.items() if value is not None}
