@@ -1,13 +1,7 @@
-from typing import Annotated
-
-import typer
+from manyway.cli.recipes import RecipeArguments
 
 
-def command(
-    arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [dotted.key=value ...]")
-    ] = None,
-) -> None:
+def command(arguments: RecipeArguments = None) -> None:
     """Clean, split and tokenise a recipe's corpora into RUN/data."""
     from manyway.spec.recipe import Recipe
     from manyway.workflows.prepare import prepare
