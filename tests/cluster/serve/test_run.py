@@ -40,7 +40,8 @@ def living(processes):
 
 
 @pytest.mark.ray
-def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path, stop):
     command = [sys.executable, "-m", "manyway", "serve", trained, "--port", "0"]
     hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
     with psutil.Popen(
@@ -67,7 +68,7 @@ def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path):
             assert [process.cmdline()[0] for process in with_torch] == ["ray::ServeReplica:manyway:pool-rest"]
             assert {needs_a_token(port) for port in open_ports(processes)} == {True}
         finally:
-            server.send_signal(signal.SIGINT)
+            server.send_signal(stop)
         assert (server.wait(200), server.stderr.read()) == (0, "")
     assert living(processes) == []
     assert (tmp_path / "outside").read_text() == ""

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import signal
 import socket
 import sys
 import tempfile
@@ -28,8 +29,10 @@ TUNING = {
 def serve_forever(
     spec: ServeSpec, host: str = "127.0.0.1", port: int = 8000, on_ready: Callable[[str], None] = print
 ) -> None:
-    """Serve until interrupted. `on_ready` gets the address once it answers."""
+    """Serve until Ctrl-C or SIGTERM. `on_ready` gets the address once it answers."""
     with suppress(KeyboardInterrupt), serving(spec, host, port) as url:
+        # Ray's own handler aborts the process three seconds into the shutdown.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         on_ready(url)
         threading.Event().wait()
 
