@@ -41,3 +41,11 @@ class SearchSpec(Spec):
     temperature: float = Field(1.0, ge=0.01, le=100)
     seed: int = Field(0, ge=0)
     """With the sentence's own text and languages, fixes what is sampled."""
+    lm_weight: float | None = Field(None, ge=0, le=5)
+    """Shallow fusion adds this times the language model's log-probabilities. Default: 0.1, given a model."""
+    over_penalty: float = Field(0.0, ge=0, le=10)
+    """Taken off the log-probability for each unit of attention that a source piece gets beyond its due."""
+    under_penalty: float = Field(0.0, ge=0, le=10)
+    """The same for each unit that it lacks at the end. Its due is 1, or its predicted fertility."""
+    align: bool = False
+    """Give each hypothesis its word alignment and attention, and name the source words left uncovered."""
