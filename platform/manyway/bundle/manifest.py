@@ -16,6 +16,14 @@ class Defaults(Spec):
     chrf: dict[str, float] = {}
 
 
+class RouteEvidence(Spec):
+    """Dev chrF of a direction that was not trained, both ways."""
+
+    via: str
+    direct: float
+    pivot: float
+
+
 class Manifest(Spec):
     format: Literal["manyway model"] = "manyway model"
     version: Literal[1] = 1
@@ -24,6 +32,8 @@ class Manifest(Spec):
     languages: tuple[str, ...]
     directions: dict[str, tuple[str, ...]]
     """For each source language, the targets that the model was trained on."""
+    routes: dict[str, RouteEvidence] = {}
+    """By direction, such as `de:fr`."""
     defaults: Defaults = Defaults()
     licence: str | None = None
     origin: dict[str, Any] = {}

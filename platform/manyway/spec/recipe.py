@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from manyway import storage
 from manyway.spec.base import Spec, read_yaml, with_overrides
 from manyway.spec.data import DataSpec, VocabularySpec
 from manyway.spec.training import BRANCH_KEYS, SHAPE_KEYS, MixtureSpec, ModelSpec, TrainSpec
@@ -13,11 +14,17 @@ from manyway.spec.training import BRANCH_KEYS, SHAPE_KEYS, MixtureSpec, ModelSpe
 class Recipe(Spec):
     run_dir: str = Field(min_length=1)
     """A local folder or a URL such as s3://bucket/run. The same command again resumes."""
+    data_dir: str | None = Field(None, min_length=1)
+    """Where the prepared corpus is kept, so that runs can share one. Default: RUN/data."""
     data: DataSpec
     vocabulary: VocabularySpec = VocabularySpec()
     model: ModelSpec = ModelSpec()
     mixture: MixtureSpec = MixtureSpec()
     train: TrainSpec = TrainSpec()
+
+    @property
+    def prepared(self) -> str:
+        return self.data_dir or storage.join(self.run_dir, "data")
 
     @classmethod
     def from_arguments(cls, arguments: Sequence[str]) -> Self:

@@ -66,6 +66,8 @@ class MixtureSpec(Spec):
     """How often a pair may be seen, spread over the budget. A run also ends when every pair has been."""
     over: Literal["directions", "targets"] = "directions"
     """What the temperature evens out. With `targets`, a target's sources follow their sizes."""
+    weights: tuple[PositiveFloat, ...] = ()
+    """For each corpus of `data.train`, a factor on how often its pairs are drawn. Default: all 1."""
 
 
 class TrainSpec(Spec):
@@ -75,6 +77,8 @@ class TrainSpec(Spec):
     """Optimiser steps."""
     tokens: Count | None = None
     """Target tokens. With no budget at all: ten times the tokens of the corpus."""
+    flops: PositiveFloat | None = None
+    """Arithmetic: the way to give models of different sizes the same budget."""
     workers: PositiveInt | None = None
     """Default: one for each GPU of the cluster, or one if there is none."""
     min_workers: PositiveInt | None = None
@@ -132,7 +136,7 @@ class TrainSpec(Spec):
 RESUMABLE = frozenset(
     f"train.{key}"
     for key in (
-        *("minutes", "steps", "tokens", "patience"),
+        *("minutes", "steps", "tokens", "flops", "patience"),
         *("workers", "min_workers", "device", "threads", "precision"),
         *("zero_stage", "recompute", "offload", "micro_batch_tokens"),
         *("validations", "checkpoint_minutes", "keep"),

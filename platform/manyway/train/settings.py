@@ -78,6 +78,7 @@ class Run:
     """All that a worker needs to know."""
 
     run_dir: str
+    data_dir: str
     identity: Identity
     settings: Settings
     mixture: MixtureSpec
@@ -86,7 +87,7 @@ class Run:
 
 def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens: int) -> Settings:
     decided = {
-        "tokens": _token_budget(train, corpus_tokens),
+        "tokens": _token_budget(train, corpus_tokens, choices.architecture),
         "workers": hardware.workers,
         "threads": hardware.threads,
         "device": hardware.device,
@@ -132,7 +133,9 @@ def _precision(train: TrainSpec, hardware: Hardware) -> str:
     return ("bf16" if hardware.has_bf16 else "fp32") if train.precision == "auto" else train.precision
 
 
-def _token_budget(train: TrainSpec, corpus_tokens: int) -> int | None:
+def _token_budget(train: TrainSpec, corpus_tokens: int, shape: Architecture) -> int | None:
+    if train.flops:
+        return math.ceil(min(train.flops / cost.flops_per_token(shape), train.tokens or math.inf))
     if train.minutes or train.steps or train.tokens:
         return train.tokens
     return max(_DEFAULT_PASSES * corpus_tokens, _FEWEST_DEFAULT_TOKENS)
@@ -142,7 +145,7 @@ def affordable_tokens(
     train: TrainSpec, hardware: Hardware, corpus_tokens: int, shape: Architecture, flops: float | None = None
 ) -> float:
     """`flops` is what one worker sustains."""
-    limits: list[float] = [_token_budget(train, corpus_tokens) or math.inf]
+    limits: list[float] = [_token_budget(train, corpus_tokens, shape) or math.inf]
     if train.steps:
         limits.append(train.steps * (train.batch_tokens or _batch_tokens(train.steps**2 / 2, shape)))
     if train.minutes:

@@ -51,10 +51,10 @@ def estimate(recipe: Recipe, tflops: float | None = None) -> Estimate:
 
 
 def _corpus(recipe: Recipe, vocabulary_size: int | None) -> CorpusFacts:
-    train, folder = recipe.train, storage.join(recipe.run_dir, "data")
+    train, folder = recipe.train, recipe.prepared
     needed = {
         "vocabulary.size": vocabulary_size,
-        "a budget": train.minutes or train.steps or train.tokens,
+        "a budget": train.minutes or train.steps or train.tokens or train.flops,
         "data.languages": recipe.data.languages or not recipe.model.adapter_width,
     }
     missing = " and ".join(name for name, value in needed.items() if not value)

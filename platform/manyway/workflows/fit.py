@@ -20,7 +20,7 @@ from manyway.workflows.validate import dev_chrf
 
 
 def fit(run: Run, device: torch.device, supervisor: Supervisor) -> None:
-    data = Prepared.open(storage.join(run.run_dir, "data"))
+    data = Prepared.open(run.data_dir)
     position = Trainer(run, data, device, partial(dev_chrf, run, data.codec), supervisor).train()
     if position and dist.get_rank() == 0:
         _publish(run, data, position)

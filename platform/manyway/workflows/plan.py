@@ -44,7 +44,8 @@ def plan_run(recipe: Recipe, data: Prepared, hardware: Hardware) -> Run:
         choices = choose(recipe, hardware, CorpusFacts(data.languages, len(data.codec), data.tokens), shape)
         identity = Identity(recipe=_fixed_keys(recipe), choices=choices, data=data.fingerprint)
     settings = settle(recipe.train, identity.choices, hardware, data.tokens)
-    return Run(storage.absolute(recipe.run_dir), identity, settings, recipe.mixture, parent)
+    run_dir, data_dir = storage.absolute(recipe.run_dir), storage.absolute(recipe.prepared)
+    return Run(run_dir, data_dir, identity, settings, recipe.mixture, parent)
 
 
 def is_finished(run: Run) -> bool:
