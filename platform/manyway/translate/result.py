@@ -1,7 +1,7 @@
 """What a caller gets back for one text."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any, Literal
 
@@ -42,7 +42,7 @@ class Translation:
         fields = {name: getattr(self, name) for name in self.__slots__ if name != "marked"}
         return fields | {
             "warnings": list(self.warnings),
-            "alternatives": [asdict(other) for other in self.alternatives],
+            "alternatives": [{"text": other.text, "score": other.score} for other in self.alternatives],
         }
 
 

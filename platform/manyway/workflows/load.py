@@ -1,36 +1,42 @@
-"""A bundle, opened for translation in this process."""
+"""A model, or a profile of several, opened for translation in this process."""
+
+from typing import Any
 
 from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.errors import UserError
 from manyway.spec.decoding import EngineSpec
+from manyway.spec.profile import Profile
 from manyway.text.detect import open_detector
+from manyway.translate.backend import LocalBackend
 from manyway.translate.cache import DEFAULT_SIZE
 from manyway.translate.planner import Planner
+from manyway.translate.profiled import ProfiledBackend
+from manyway.translate.rerank import Judge
 from manyway.translate.routes import Router
 from manyway.translate.translator import Translator
 
 
 def load(
-    path: storage.Location,
+    path: storage.Location | Profile,
     precision: str | None = None,
     threads: int | None = None,
     shortlist: bool | None = None,
     *,
     device: str = "auto",
     cache: int = DEFAULT_SIZE,
+    **profile: Any,
 ) -> Translator:
-    """Open a bundle, or the one in a run_dir. Settings left at None are the bundle's own choice.
+    """Open a bundle, the one in a run_dir, or a profile. Settings left at None are the bundle's own choice.
 
-    `cache` is how many recent sentences' translations to keep; 0 keeps none.
+    `cache` is how many recent sentences' translations to keep; 0 keeps none. Other keywords are fields of
+    `Profile`, such as `ensemble`, `rerank` and `lm`.
     """
     spec = EngineSpec.parse(
         {"precision": precision, "threads": threads, "shortlist": shortlist, "device": device}
     )
-    planner = open_planner(path, cache)
-    from manyway.engine.engine import Engine  # torch takes seconds to import, so mistakes are refused first
-
-    return Translator(planner, Engine.open(find_bundle(path), spec))
+    chosen = Profile.of(path, **profile)
+    return Translator(open_planner(chosen, cache), open_backend(chosen, spec))
 
 
 def find_bundle(path: storage.Location) -> str:
@@ -43,8 +49,36 @@ def find_bundle(path: storage.Location) -> str:
     return storage.absolute(path)
 
 
-def open_planner(path: storage.Location, cache: int = DEFAULT_SIZE) -> Planner:
+def locate(profile: Profile) -> Profile:
+    """The profile with each model as its bundle's full path, which means the same in any process."""
+    return profile.model_copy(
+        update={
+            "model": find_bundle(profile.model),
+            "ensemble": tuple(map(find_bundle, profile.ensemble)),
+            "rerank": tuple(map(find_bundle, profile.rerank)),
+            "lm": profile.lm and find_bundle(profile.lm),
+        }
+    )
+
+
+def open_planner(path: storage.Location | Profile, cache: int = DEFAULT_SIZE) -> Planner:
     """The half of a translator that needs no torch, and so can refuse a request at once."""
-    bundle = find_bundle(path)
+    bundle = locate(Profile.of(path)).model
     manifest = Manifest.read(bundle)
     return Planner(Router.of(manifest), open_detector([storage.fetch(bundle)], manifest.languages), cache)
+
+
+def open_backend(profile: Profile, spec: EngineSpec) -> LocalBackend:
+    """The other half. A profile that asks for nothing around the search gives the bare engine."""
+    from manyway.engine.engine import Engine  # torch takes seconds to import, so mistakes are refused first
+
+    profile = locate(profile)
+    if profile.ensemble or profile.lm:
+        engine = Engine.open(profile.model, spec, profile.ensemble, profile.lm, profile.ensemble_weights)
+    else:
+        engine = Engine.open(profile.model, spec)
+    if not profile.rerank and not profile.search:
+        return engine
+    whole = spec.model_copy(update={"shortlist": False})
+    judges = [Judge(Engine.open(each, whole), Manifest.read(each)) for each in profile.rerank]
+    return ProfiledBackend(engine, judges, profile)

@@ -1,0 +1,54 @@
+"""A list of candidates, ranked by the mean of several models' scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from manyway.errors import UserError
+from manyway.spec.decoding import SearchSpec
+from manyway.translate.backend import Job, LocalBackend
+from manyway.translate.routes import Model
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A model that scores another's translations."""
+
+    backend: LocalBackend
+    model: Model
+
+    def scores(self, jobs: Sequence[Job], translations: Sequence[str]) -> NDArray[np.float64]:
+        """NaN where it does not know the languages, or the text is too long for it."""
+        scores = np.full(len(jobs), np.nan)
+        asked = {row: self._own(job) for row, job in enumerate(jobs) if self.knows(job.source, job.target)}
+        try:
+            scores[list(asked)] = self.backend.score(list(asked.values()), [translations[r] for r in asked])
+        except UserError:
+            for row, job in asked.items() if len(asked) > 1 else ():
+                (scores[row],) = self.scores([job], [translations[row]])
+        return scores
+
+    def knows(self, source: str, target: str) -> bool:
+        directions = self.model.directions
+        return source in directions and any(target in targets for targets in directions.values())
+
+    def _own(self, job: Job) -> Job:
+        """The job without the other model's search, and with only those sources that this one reads."""
+        others = tuple(other for other in job.others if other[1] in self.model.directions)
+        return replace(job, search=_scoring(job.search.length_penalty), prefix="", terms=(), others=others)
+
+
+@lru_cache(maxsize=8)
+def _scoring(length_penalty: float) -> SearchSpec:
+    return SearchSpec(length_penalty=length_penalty)
+
+
+def mean_scores(scores: NDArray[np.float64], weights: Sequence[float]) -> NDArray[np.float64]:
+    """Of `[candidate, model]` scores. Only models that scored every candidate count; the first always has."""
+    counted = np.isfinite(scores).all(axis=0) & (np.array(weights) > 0)
+    if not counted.any():
+        return scores[:, 0]
+    return np.average(scores[:, counted], axis=1, weights=np.array(weights)[counted])
