@@ -32,7 +32,7 @@ def table(tmp_path):
 @pytest.fixture
 def run(tmp_path):
     def run(name="run", size=None, **data):
-        return prepare(str(tmp_path / name), DataSpec(**data), VocabularySpec(size=size))
+        return prepare(str(tmp_path / name / "data"), DataSpec(**data), VocabularySpec(size=size))
 
     return run
 
@@ -251,7 +251,7 @@ def test_data_that_cannot_train_is_refused_and_leaves_nothing(
 def test_a_remote_run(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     data = DataSpec(train=toy.write_corpus(tmp_path / "train", 10))
-    prepare(f"memory://{tmp_path.name}", data, VocabularySpec())
+    prepare(f"memory://{tmp_path.name}/data", data, VocabularySpec())
     assert stored(Prepared.open(f"memory://{tmp_path.name}/data")) == toy_rows(10)
 
 

@@ -1,14 +1,15 @@
 """Sentence pairs laid end to end, with no padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from manyway.data.example import Example
 from manyway.data.shard import Shard
 from manyway.languages import Direction
 from manyway.ops.layout import Layout
@@ -19,6 +20,9 @@ IGNORED = -1
 
 _ALIGNMENT = 32
 
+_Placed = Sequence[tuple[Example, int, int]]
+"""Each with the places of its first source piece and of its first label."""
+
 Pair = tuple[Direction, list[int], list[int]]
 """The pieces of a source and of its translation."""
 
@@ -27,6 +31,8 @@ Pair = tuple[Direction, list[int], list[int]]
 class Batch:
     """One filler sentence with no labels rounds each side up to a multiple of 32 tokens: oneDNN spends over a
     millisecond on generating code for each new shape of product. So a batch may also hold no pair at all.
+
+    A place is an index into `source_ids`, or into `target_ids` and `labels`.
     """
 
     source_ids: Tensor
@@ -36,33 +42,86 @@ class Batch:
     labels: Tensor
     directions: list[Direction]
     """Of each sentence but the filler."""
+    source_factors: Tensor | None = None
+    """`[source places, factors]`; 0 where there is none."""
+    target_factors: Tensor | None = None
+    """`[target places, factors]`: those of the label, or `IGNORED`."""
+    links: Tensor | None = None
+    """`[2, links]`: the target place that predicts a piece, and a source place aligned with that piece."""
+    heads: Tensor | None = None
+    """`[2, links]`: a source place, and the place of its dependency head."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], codec: Codec, device: torch.device) -> Self:
+    def of(cls, examples: Sequence[Example], codec: Codec, device: torch.device) -> Self:
+        examples = [Example(*each) if isinstance(each, tuple) else each for each in examples]
         sources: list[int] = []
         targets: list[int] = []
         labels: list[int] = []
-        lengths = []
-        directions = [direction for direction, _, _ in pairs]
-        frames = {direction: codec.frame(*direction) for direction in set(directions)}
-        for direction, source, target in pairs:
-            frame = frames[direction]
+        lengths, starts = [], []
+        kinds = {(example.direction, example.tags) for example in examples}
+        frames = {(direction, tags): codec.frame(*direction) for direction, tags in kinds}
+        for example in examples:
+            frame, source, target = frames[example.direction, example.tags], example.source, example.target
+            source_lead, target_lead = len(frame.source_prefix), len(frame.target_prefix)
+            starts.append((len(sources) + source_lead, len(targets) + target_lead - 1))
             sources += (*frame.source_prefix, *source, frame.end)
             targets += (*frame.target_prefix, *target)
-            labels += (*[IGNORED] * (len(frame.target_prefix) - 1), *target, frame.end)
-            lengths.append(
-                (len(frame.source_prefix) + len(source) + 1, len(frame.target_prefix) + len(target))
-            )
+            labels += (*[IGNORED] * (target_lead - 1), *target, frame.end)
+            lengths.append((source_lead + len(source) + 1, target_lead + len(target)))
         lengths.append((_ALIGNMENT - len(sources) % _ALIGNMENT, _ALIGNMENT - len(targets) % _ALIGNMENT))
         sources += [0] * lengths[-1][0]
         targets += [0] * lengths[-1][1]
         labels += [IGNORED] * lengths[-1][1]
-        source_ids, target_ids, label_ids = (
-            torch.from_numpy(np.array(ids)).to(device, non_blocking=True)
-            for ids in (sources, targets, labels)
-        )
+
+        def tensor(values: ArrayLike) -> Tensor:
+            return torch.from_numpy(np.asarray(values, np.int64)).to(device, non_blocking=True)
+
+        placed = [(example, *start) for example, start in zip(examples, starts, strict=True)]
+        source_factors = np.zeros((len(sources), len(getattr(codec, "source_factor_sizes", ()))), np.int64)
+        target_factors = np.full((len(targets), len(getattr(codec, "target_factor_sizes", ()))), IGNORED)
+        optional = {
+            "source_factors": _filled(source_factors, ((at, e.source_factors) for e, at, _ in placed)),
+            "target_factors": _filled(target_factors, ((at, e.target_factors) for e, _, at in placed)),
+            "links": _links(placed),
+            "heads": _heads(placed),
+        }
         source_layout, target_layout = (Layout.of(side, device) for side in zip(*lengths, strict=True))
-        return cls(source_ids, source_layout, target_ids, target_layout, label_ids, directions)
+        return cls(
+            tensor(sources),
+            source_layout,
+            tensor(targets),
+            target_layout,
+            tensor(labels),
+            [example.direction for example in examples],
+            **{name: tensor(values) for name, values in optional.items() if values is not None},
+        )
+
+
+def _filled(table: NDArray, parts: Iterable[tuple[int, NDArray | None]]) -> NDArray | None:
+    if not table.size:
+        return None
+    for start, part in parts:
+        if part is not None:
+            table[start : start + len(part)] = part
+    return table
+
+
+def _links(placed: _Placed) -> NDArray | None:
+    found = [
+        np.add(example.links.nonzero(), ((target,), (source,)))
+        for example, source, target in placed
+        if example.links is not None
+    ]
+    return np.concatenate(found, axis=1) if found else None
+
+
+def _heads(placed: _Placed) -> NDArray | None:
+    found = [
+        np.add((own := np.flatnonzero(example.heads >= 0), example.heads[own]), source)
+        for example, source, _ in placed
+        if example.heads is not None
+    ]
+    return np.concatenate(found, axis=1) if found else None
 
 
 def split(examples: NDArray[np.void], parts: int) -> list[NDArray[np.void]]:

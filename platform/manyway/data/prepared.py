@@ -14,7 +14,8 @@ from safetensors.numpy import load_file
 
 from manyway import storage
 from manyway.data.corpus import pairs
-from manyway.data.rows import Example
+from manyway.data.example import Example
+from manyway.data.rows import Dropped
 from manyway.data.shard import Shard
 from manyway.languages import Direction
 from manyway.spec.base import Spec
@@ -34,7 +35,7 @@ class Counts(Spec):
     held_out: int
     dropped: dict[str, int]
     """For each reason."""
-    examples: dict[str, tuple[Example, ...]]
+    examples: dict[str, tuple[Dropped, ...]]
 
     @property
     def read(self) -> int:
@@ -53,6 +54,15 @@ class PreparedManifest(Spec):
     shards: tuple[str, ...]
     tokens: int
     counts: Counts
+
+
+@dataclass(frozen=True)
+class DevPair:
+    source: str
+    reference: str
+    example: Example
+    annotation: tuple = ()
+    """Of the source, as a job takes it."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +124,17 @@ class Prepared:
             return sources, targets
         picks = [index * len(sources) // limit for index in range(limit)]
         return [sources[index] for index in picks], [targets[index] for index in picks]
+
+    def dev_pairs(self, direction: Direction, limit: int | None = None) -> list[DevPair]:
+        codec = self.codec
+        return [
+            DevPair(
+                source,
+                reference,
+                Example(direction, codec.source_vocabulary.encode(source), codec.target_ids(reference)),
+            )
+            for source, reference in zip(*self.pairs("dev", direction, limit), strict=True)
+        ]
 
     def copy_text_files(self, folder: Path) -> None:
         """Put the vocabulary and the language detector into a bundle."""

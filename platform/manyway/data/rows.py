@@ -26,7 +26,7 @@ EXAMPLES = 3
 """Of each reason for dropping."""
 
 
-class Example(NamedTuple):
+class Dropped(NamedTuple):
     corpus: str
     row: int
     """From 1: the line of line-aligned files, else the entry."""
@@ -84,14 +84,14 @@ class Rows:
             (row, int(lost[row].argmax())) for row in np.flatnonzero(lost.any(axis=1))[:EXAMPLES].tolist()
         ]
 
-    def examples(self) -> Iterator[tuple[str, Example]]:
+    def examples(self) -> Iterator[tuple[str, Dropped]]:
         """The first sentences that were dropped for each reason."""
         for rows, batch in self.batches():
             for reason, places in self.first_dropped.items():
                 for row, column in places:
                     if rows.start <= row < rows.stop:
                         text = batch[column][row - rows.start].as_py() or ""
-                        yield reason, Example(self.path, row + 1, self.languages[column], text[:200])
+                        yield reason, Dropped(self.path, row + 1, self.languages[column], text[:200])
 
     def batches(self) -> Iterator[tuple[slice, pa.RecordBatch]]:
         """The text a part at a time, dropped sentences included, with the rows of each part."""

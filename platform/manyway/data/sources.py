@@ -38,8 +38,8 @@ class Sources:
     def find(cls, data: DataSpec, possible: Collection[Direction] | None = None) -> Self:
         """`possible` holds the directions that a parent model can learn. Its tags then replace the data's."""
         train, dev, test = (
-            [corpus for path in paths for corpus in open_corpora(path)]
-            for paths in (data.train, data.dev, data.test)
+            [corpus for spec in specs for corpus in open_corpora(spec.path)]
+            for specs in (data.train, data.dev, data.test)
         )
         found = _merge_regions(train)
         with _blame("data.languages"):

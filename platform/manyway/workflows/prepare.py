@@ -22,12 +22,13 @@ from manyway.data import cleaning, sampling
 from manyway.data.formats.base import text_schema
 from manyway.data.holding_out import hold_out
 from manyway.data.prepared import PAIR_COUNTS_FILE, Counts, Prepared, PreparedManifest
-from manyway.data.rows import EXAMPLES, Example, Rows
+from manyway.data.rows import EXAMPLES, Dropped, Rows
 from manyway.data.sources import Sources
 from manyway.data.tokenising import MAX_LENGTH, Tokeniser
 from manyway.errors import UserError
 from manyway.languages import Direction
 from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.recipe import Recipe
 from manyway.text.codec import Codec, CodecSpec
 from manyway.text.detect import Detector
 from manyway.text.vocabulary import Vocabulary, default_size
@@ -61,12 +62,16 @@ class _Parent:
         )
 
 
-def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec, parent: str | None = None) -> Prepared:
-    """Write `RUN/data`, or reuse it if it was made from the same settings and the same text.
+def prepare_recipe(recipe: Recipe) -> Prepared:
+    return _prepare(recipe.prepared, recipe.data, recipe.vocabulary, recipe.model.parent)
 
-    With `parent`, that bundle's tokeniser is used, and no vocabulary is learnt.
-    """
-    location = storage.join(run_dir, "data")
+
+def prepare(location: str, data: DataSpec, vocabulary: VocabularySpec, parent: str | None = None) -> Prepared:
+    return _prepare(location.removesuffix("/data") + "/data", data, vocabulary, parent)
+
+
+def _prepare(location: str, data: DataSpec, vocabulary: VocabularySpec, parent: str | None) -> Prepared:
+    """Write a prepared corpus, or reuse it if it was made from the same settings and the same text."""
     fixed = _Parent.open(parent) if parent else None
     sources = Sources.find(data, fixed.directions if fixed else None)
     settings = {
@@ -82,7 +87,9 @@ def prepare(run_dir: str, data: DataSpec, vocabulary: VocabularySpec, parent: st
     if storage.is_published(location):
         before = storage.read_manifest(location, PreparedManifest).settings
         if changed := ", ".join(key for key in settings if settings[key] != before.get(key)):
-            raise UserError(f"{location} was prepared with different {changed}; choose a new run_dir")
+            raise UserError(
+                f"{location} was prepared with different {changed}; choose a new run_dir or data_dir"
+            )
     else:
         with storage.publish(location) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
             splits = _Splits.read(sources, Path(scratch), needs_all=bool(data.languages))
@@ -193,8 +200,8 @@ def _dropped(train: Iterable[Rows]) -> dict[str, int]:
     return dict(sum((rows.dropped for rows in train), Counter[str]()))
 
 
-def _examples(train: Iterable[Rows]) -> dict[str, tuple[Example, ...]]:
-    found: dict[str, tuple[Example, ...]] = {}
+def _examples(train: Iterable[Rows]) -> dict[str, tuple[Dropped, ...]]:
+    found: dict[str, tuple[Dropped, ...]] = {}
     for reason, example in (item for rows in train for item in rows.examples()):
         found[reason] = (*found.get(reason, ()), example)[:EXAMPLES]
     return found

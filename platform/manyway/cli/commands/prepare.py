@@ -2,9 +2,9 @@ from manyway.cli.recipes import RecipeArguments
 
 
 def command(arguments: RecipeArguments = None) -> None:
-    """Clean, split and tokenise a recipe's corpora into RUN/data."""
+    """Clean, split and tokenise a recipe's corpora into RUN/data, or data_dir."""
     from manyway.spec.recipe import Recipe
-    from manyway.workflows.prepare import prepare
+    from manyway.workflows.prepare import prepare_recipe
 
     recipe = Recipe.from_arguments(arguments or [])
-    print(prepare(recipe.run_dir, recipe.data, recipe.vocabulary, recipe.model.parent).summary(examples=True))
+    print(prepare_recipe(recipe).summary(examples=True))
