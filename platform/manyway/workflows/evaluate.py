@@ -52,7 +52,7 @@ def evaluate(
     )
     if lacking or table is None:
         raise nothing
-    signatures = {target: metrics.signatures(target) for target in {target for _, target in wanted}}
+    signatures = {target: metrics.Scorer(target).signatures() for target in {target for _, target in wanted}}
 
     rows = {}
     for done, (source, target) in enumerate(wanted):
@@ -63,7 +63,7 @@ def evaluate(
         results = translator.translate(texts, target, source, **options)
         hypotheses, references = _as_lines(result.text for result in results), _as_lines(references)
         route = router.route(source, target, search.route, via).name
-        scores = metrics.scores(hypotheses, references, target)
+        scores = metrics.Scorer(target).statistics(hypotheses, references).scores
         rows[f"{source}:{target}"] = Row(scores, len(texts), route, signatures[target])
         _write(out, f"{source}_{target}.hyp", hypotheses)
         _write(out, f"{source}_{target}.ref", references)

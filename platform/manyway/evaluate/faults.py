@@ -1,0 +1,90 @@
+"""Outputs that are no translation at all: in another language, a copy of the source, empty, or a loop.
+
+Each check also looks at the references, so an output that equals one is never a fault.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import regex
+from babel import localedata
+from langcodes import Language
+from numpy.typing import NDArray
+
+from manyway.text.detect import LanguageDetector, LibraryDetector
+
+FAULTS = {"off_target": "off-target", "copy": "copy", "empty": "empty", "repeat": "repeat"}
+"""Keys and labels."""
+
+Mask = NDArray[np.bool_]
+
+_NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}]+")
+_LOOP = re.compile(r"(.{2,11}?)\1\1|(.{12,80}?)\2")
+
+
+class FaultFinder:
+    """For one target language."""
+
+    def __init__(self, target: str, detector: LanguageDetector) -> None:
+        self._detector = detector
+        self._accepted = np.array([_written(tag) == _written(target) for tag in detector.languages])
+        self._is_target = lru_cache(maxsize=1 << 16)(self._detect)
+
+    def off_target(self, outputs: Sequence[str], references: Sequence[str]) -> tuple[Mask, Mask]:
+        """The outputs in another language, and those judged: where the detector knows the reference's."""
+        judged = np.array([bool(_letters(line)) and self._is_target(line) for line in references])
+        found = [
+            bool(known and _letters(output)) and not self._is_target(output)
+            for output, known in zip(outputs, judged, strict=True)
+        ]
+        return np.array(found), judged
+
+    def find(
+        self, sources: Sequence[str], outputs: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> dict[str, tuple[Mask, Mask]]:
+        """For each of `FAULTS`, the sentences that have it, and the sentences judged."""
+        marks = []
+        for source, output, given in zip(sources, outputs, zip(*references, strict=True), strict=True):
+            letters = _letters(output)
+            copy = letters and letters == _letters(source) and letters not in map(_letters, given)
+            empty = not output.strip() or (not letters and all(_letters(line) for line in given if line))
+            repeat = _LOOP.search(letters) and not any(_LOOP.search(_letters(line)) for line in given)
+            marks.append((bool(copy), empty, bool(repeat)))
+        every = np.ones(len(marks), bool)
+        others = [(column, every) for column in np.array(marks).T]
+        return dict(zip(FAULTS, [self.off_target(outputs, references[0]), *others], strict=True))
+
+    def _detect(self, text: str) -> bool:
+        evidence = self._detector.evidence(text)
+        best = evidence == evidence.max()
+        no_evidence = len(best) > 1 and best.all() and not self._accepted.all()
+        return bool((best & self._accepted).any()) and not no_evidence
+
+
+def off_target_rate(
+    outputs: Sequence[str], references: Sequence[str], target: str, detector: LanguageDetector
+) -> float | None:
+    """From 0 to 1, or None if the detector recognises none of the references."""
+    found, judged = FaultFinder(target, detector).off_target(outputs, references)
+    return float(found.sum() / judged.sum()) if judged.any() else None
+
+
+def general_detector(languages: Sequence[str]) -> LanguageDetector:
+    """For a system that brings no detector and might write any language."""
+    common = {code for code in localedata.locale_identifiers() if len(code) == 2}
+    return LibraryDetector(sorted({*common, *languages}))
+
+
+@lru_cache(maxsize=4096)
+def _letters(text: str) -> str:
+    """In lower case, with one space after each run of them."""
+    return _NOT_LETTERS.sub(" ", f"{text} ").lstrip().casefold()
+
+
+@lru_cache(maxsize=1024)
+def _written(tag: str) -> tuple[str | None, str | None]:
+    """pt and pt-BR are one language here; zh-Hans and zh-Hant are two."""
+    full = Language.get(tag).maximize()
+    return full.language, full.script
