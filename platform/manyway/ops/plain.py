@@ -1,8 +1,10 @@
 """The coarse ops on packed tokens, in plain torch: portable, and the reference for every fused form.
 
-Shapes: T tokens, S source tokens, D width, V vocabulary, B sentences, H heads, L longest sentence.
+Shapes: T tokens, S source tokens, D width, V vocabulary, B sentences, H heads, L longest sentence,
+M longest source, R rows of one step, G gates of a cell.
 """
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -10,10 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from manyway.ops.layout import Layout
-from manyway.spec.architecture import Activation
+from manyway.spec.architecture import Activation, Cell
 
 NORM_EPSILON = 1e-5
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "gelu": F.gelu, "silu": F.silu}
+GATES: dict[Cell, int] = {"gru": 3, "lstm": 4}
 
 Affine = tuple[Tensor, Tensor]
 """A weight and a bias."""
@@ -35,9 +38,13 @@ def project(
     activation: Activation | None,
     residual: Tensor | None,
     dropout: float,
+    low_rank: tuple[Tensor, Tensor] | None = None,
 ) -> Tensor:
-    """residual + dropout(activation(linear(norm(x))))"""
-    y = F.linear(norm(x, input_norm) if input_norm else x, *linear)
+    """residual + dropout(activation(linear(norm(x)))). `low_rank` is two matrices, down and up, beside it."""
+    x = norm(x, input_norm) if input_norm else x
+    y = F.linear(x, *linear)
+    if low_rank:
+        y = y + F.linear(F.linear(x, low_rank[0]), low_rank[1])
     y = F.dropout(ACTIVATIONS[activation](y) if activation else y, dropout)
     return y if residual is None else residual + y
 
@@ -89,7 +96,7 @@ def attend(
         dropout_p=dropout,
         is_causal=causal,
     )
-    return mixed_BHLD.transpose(1, 2).reshape(-1, q.shape[-1]).index_select(0, queries.places)
+    return _unpad(mixed_BHLD, queries)
 
 
 def split_query_key_value(query: Tensor, key_value: Tensor | None) -> tuple[Tensor, ...]:
@@ -100,6 +107,106 @@ def _pad(x_TD: Tensor, layout: Layout, heads: int) -> Tensor:
     sentences, width = len(layout.lengths), x_TD.shape[-1]
     grid = x_TD.new_zeros(sentences * layout.longest, width).index_copy(0, layout.places, x_TD)
     return grid.view(sentences, layout.longest, heads, width // heads).transpose(1, 2)
+
+
+def _unpad(x_BHLD: Tensor, layout: Layout) -> Tensor:
+    return x_BHLD.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, layout.places)
+
+
+def _scores(q: Tensor, k: Tensor, queries: Layout, keys: Layout, heads: int) -> Tensor:
+    """`[B, H, L, M]` in fp32, and minus infinity beyond a sentence's keys."""
+    q_BHLD, k_BHMD = _pad(q.float(), queries, heads), _pad(k.float(), keys, heads)
+    return (q_BHLD @ k_BHMD.mT * q_BHLD.shape[-1] ** -0.5).masked_fill(~keys.mask[:, None, None], -torch.inf)
+
+
+def attention_weights(
+    query: Tensor, key_value: Tensor | None, queries: Layout, keys: Layout, heads: int, counted: int
+) -> Tensor:
+    """`[T, M]`: the mean weight that `attend`'s first `counted` heads give each place of the sentence."""
+    q, k, _ = split_query_key_value(query, key_value)
+    width = q.shape[1] // heads * counted
+    weights_BHLM = _scores(q[:, :width], k[:, :width], queries, keys, counted).softmax(-1)
+    return _unpad(weights_BHLM.mean(1, keepdim=True), queries)
+
+
+def covered_weights(scores_RHM: Tensor, sensitivity_RH: Tensor, coverage_RM: Tensor) -> Tensor:
+    """One step's attention, where each head adds its own multiple of the coverage to its scaled scores."""
+    return torch.addcmul(scores_RHM, sensitivity_RH[:, :, None], coverage_RM[:, None]).softmax(-1)
+
+
+def attend_covered(
+    query: Tensor,
+    key_value: Tensor,
+    sensitivity_TH: Tensor,
+    queries: Layout,
+    keys: Layout,
+    counted: int,
+    dropout: float,
+) -> tuple[Tensor, Tensor]:
+    """Cross-attention that knows its own past, and its weights as `attention_weights` gives them."""
+    heads = sensitivity_TH.shape[1]
+    q, k, v = split_query_key_value(query, key_value)
+    scores_BHLM = _scores(q, k, queries, keys, heads)
+    sensitivity_BHL = _pad(sensitivity_TH.float(), queries, heads)[..., 0]
+    coverage_BM, steps = scores_BHLM.new_zeros(keys.mask.shape), []
+    for scores_BHM, sensitivity_BH in zip(scores_BHLM.unbind(2), sensitivity_BHL.unbind(2), strict=True):
+        steps.append(covered_weights(scores_BHM, sensitivity_BH, coverage_BM))
+        coverage_BM = coverage_BM + steps[-1][:, :counted].mean(1)
+    weights_BHLM = torch.stack(steps, 2)
+    mixed_BHLD = F.dropout(weights_BHLM, dropout) @ _pad(v.float(), keys, heads)
+    counted_B1LM = weights_BHLM[:, :counted].mean(1, keepdim=True)
+    return _unpad(mixed_BHLD, queries).to(query.dtype), _unpad(counted_B1LM, queries)
+
+
+def fertility(logits_S1: Tensor) -> Tensor:
+    """`[S]`: positive, and 1 for a logit of 0."""
+    return F.softplus(logits_S1[:, 0].float()) / math.log(2)
+
+
+def gate(gates_TD: Tensor, x_TD: Tensor) -> Tensor:
+    return gates_TD.sigmoid() * x_TD
+
+
+def rotate(query_key_value: Tensor, positions_T: Tensor, heads: int) -> Tensor:
+    """Rotary positions: in each head of the queries and keys, neighbouring numbers are turned as a pair."""
+    width = query_key_value.shape[1] // 3
+    query_key, value = query_key_value.split([2 * width, width], 1)
+    pairs = torch.view_as_complex(query_key.float().unflatten(1, (2 * heads, -1, 2)))
+    rates = 10000 ** -(torch.arange(pairs.shape[-1], device=pairs.device) / pairs.shape[-1])
+    angles = positions_T[:, None, None] * rates
+    turned = torch.view_as_real(pairs * torch.complex(angles.cos(), angles.sin()))
+    return torch.cat([turned.flatten(1).to(value.dtype), value], 1)
+
+
+def advance(inputs_RG: Tensor, state: Tensor, linear: Affine, cell: Cell) -> Tensor:
+    """The state after one more token: `[R, 2 * D]`, the output and then the memory, which only an LSTM uses.
+
+    `linear` is stacked, one for each transition. Only the first transition reads the token.
+    """
+    output, memory = state.chunk(2, 1)
+    for weight, bias in zip(*linear, strict=True):
+        from_state = F.linear(output, weight, bias)
+        if cell == "gru":
+            reset, keep, _ = (inputs_RG + from_state).sigmoid().chunk(3, 1)
+            new = (inputs_RG.chunk(3, 1)[2] + reset * from_state.chunk(3, 1)[2]).tanh()
+            output = keep * output + (1 - keep) * new
+        else:
+            write, keep, new, show = (inputs_RG + from_state).chunk(4, 1)
+            memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
+            output = show.sigmoid() * memory.tanh()
+        inputs_RG = torch.zeros_like(inputs_RG)
+    return torch.cat([output, memory], 1)
+
+
+def recur(inputs_TG: Tensor, linear: Affine, cell: Cell, layout: Layout, backward: bool) -> Tensor:
+    """`[T, D]`: the outputs of `advance` along each sentence, all sentences in step."""
+    order_T, counts = layout.in_step(backward)
+    width = linear[0].shape[-1]
+    state, outputs = inputs_TG.new_zeros(counts[0], 2 * width), []
+    for inputs_RG in inputs_TG.index_select(0, order_T).split(counts):
+        state = advance(inputs_RG, state[: len(inputs_RG)], linear, cell)
+        outputs.append(state[:, :width])
+    return torch.cat(outputs).index_select(0, order_T.argsort())
 
 
 def cross_entropy(logits_TV: Tensor, labels_T: Tensor, vocabulary: int, smoothing: float) -> Tensor:

@@ -1,19 +1,23 @@
 """What a step minimises."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from types import ModuleType
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from manyway.data.batches import Batch
-from manyway.model.packed import Dropout, Packed
-from manyway.model.transformer import Transformer
+from manyway.model.network import Network
+from manyway.model.packed import Dropout, Packed, Watch
+from manyway.model.substrings import Substrings
 from manyway.ops import plain
 from manyway.ops.layout import Layout
 from manyway.ops.training import fused
 from manyway.ops.training.loss import each_tokens_loss, token_loss
 from manyway.spec.architecture import Architecture
+from manyway.train import losses
 
 
 def fastest_ops(shape: Architecture, device: torch.device) -> ModuleType:
@@ -25,52 +29,90 @@ def fastest_ops(shape: Architecture, device: torch.device) -> ModuleType:
 
 
 @dataclass(frozen=True)
+class _Pass:
+    """What a network made of a batch."""
+
+    encoder: Packed
+    decoder: Packed
+    encoded: list[Tensor]
+    x_TD: Tensor
+    table_VD: Tensor
+
+
+@dataclass(frozen=True)
 class Objective:
-    """Each term is a sum over sentences, so a step's gradient is the same however its batch is divided."""
+    """The token loss and weighted further terms.
+
+    Each is a sum over sentences, so a step's gradient is the same however its batch is divided. Which terms
+    there are never depends on the batch, so every parameter takes part on every rank, as ZeRO requires.
+    """
 
     ops: ModuleType
     dropout: Dropout
     smoothing: float
     balance: float = 0.0
+    alignment: float = 0.0
+    dependency: float = 0.0
+    coverage: float = 0.0
+    factors: float = 1.0
+    substrings: Substrings | None = None
+    """For a network with `substring_buckets`."""
 
-    def loss(self, network: Transformer, batch: Batch) -> Tensor:
-        x_TD, contexts = self._run(network, batch, self.dropout)
-        output = network.embedding, network.output_bias
-        loss = token_loss(x_TD, *output, batch.labels, self.smoothing, self.ops.cross_entropy)
-        imbalances = [_imbalance(each.layout, *routing) for each in contexts for routing in each.routings]
-        return loss + self.balance * torch.stack(imbalances).mean() if imbalances else loss
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        run = self._run(network, batch)
+        output = run.table_VD, network.output_bias
+        tokens = token_loss(run.x_TD, *output, batch.labels, self.smoothing, self.ops.cross_entropy)
+        return sum((weight * term for weight, term in self._terms(network, batch, run)), tokens)
 
-    def sentence_losses(self, network: Transformer, batch: Batch) -> Tensor:
+    def sentence_losses(self, network: Network, batch: Batch) -> Tensor:
         """Each pair's cross-entropy, with no dropout, smoothing or gradient."""
-        x_TD, _ = self._run(network, batch, Dropout())
-        losses_T = each_tokens_loss(
-            x_TD, network.embedding, network.output_bias, batch.labels, self.ops.cross_entropy
-        )
-        return _by_sentence(batch.target, losses_T)
+        run = Objective(self.ops, Dropout(), 0.0, substrings=self.substrings)._run(network, batch)
+        output = run.table_VD, network.output_bias
+        losses_T = each_tokens_loss(run.x_TD, *output, batch.labels, self.ops.cross_entropy)
+        return losses.by_sentence(batch.target, losses_T)
 
-    def _run(self, network: Transformer, batch: Batch, dropout: Dropout) -> tuple[Tensor, list[Packed]]:
-        shape = network.shape
+    def _terms(self, network: Network, batch: Batch, run: _Pass) -> Iterator[tuple[float, Tensor]]:
+        shape, encoder, decoder = network.shape, run.encoder, run.decoder
+        mixtures = [(each.layout, *routing) for each in (encoder, decoder) for routing in each.routings]
+        if mixtures:
+            yield self.balance, torch.stack([losses.imbalance(*mixture) for mixture in mixtures]).mean()
+        if encoder.watch:
+            yield self.dependency, losses.guidance(encoder.watch.weights, batch.heads, batch.source)
+        if decoder.watch and shape.guided_alignment:
+            yield self.alignment, losses.guidance(decoder.watch.weights, batch.links, batch.source)
+        if decoder.watch and (self.coverage or shape.fertility):
+            due_S = (
+                plain.fertility(network.fertility_logits(encoder, run.encoded)) if shape.fertility else None
+            )
+            yield self.coverage, losses.coverage(decoder.watch.weights, batch.target, batch.source, due_S)
+        if shape.target_factors:
+            assert batch.target_factors is not None
+            pieces_TD = F.embedding(batch.labels.clamp(min=0), run.table_VD)
+            states_TD = network.factor_states(decoder, run.x_TD, pieces_TD)
+            for table, labels_T in zip(
+                network.factor_tables(), batch.target_factors.T.contiguous(), strict=True
+            ):
+                yield self.factors, token_loss(states_TD, table, None, labels_T, 0.0, self.ops.cross_entropy)
 
-        def context(side: int, layout: Layout, source: Layout | None) -> Packed:
+    def _run(self, network: Network, batch: Batch) -> _Pass:
+        shape, table_VD = network.shape, network.embedding
+        if shape.substring_buckets:
+            assert self.substrings
+            table_VD = self.substrings.compose(table_VD, network.substring_embedding)
+
+        def context(side: int, layout: Layout) -> Packed:
             languages = None
             if shape.adapter_width:
-                own = [shape.adapter_languages.index(direction[side]) for direction in batch.directions]
-                languages = layout.spread([*own, 0])
-            return Packed(shape.heads, layout, source, dropout, self.ops, languages)
+                languages = layout.spread([*(shape.adapter_of(each[side]) for each in batch.directions), 0])
+            return Packed(shape.heads, layout, None, self.dropout, self.ops, languages, embedding=table_VD)
 
-        encoder, decoder = context(0, batch.source, None), context(1, batch.target, batch.source)
-        x_TD = network.decode(decoder, batch.target_ids, network.encode(encoder, batch.source_ids))
-        return x_TD, [encoder, decoder]
-
-
-def _by_sentence(layout: Layout, values: Tensor) -> Tensor:
-    """Sums over each sentence's tokens, without the batch's filler."""
-    sums = values.new_zeros(len(layout.lengths), *values.shape[1:])
-    return sums.index_add(0, layout.sentences, values)[:-1]
-
-
-def _imbalance(layout: Layout, probabilities_TE: Tensor, chosen_TK: Tensor) -> Tensor:
-    """Switch Transformer's balance loss, within each sentence. It is 1 a token when experts share equally."""
-    chosen_BE = _by_sentence(layout, torch.zeros_like(probabilities_TE).scatter_(1, chosen_TK, 1.0))
-    shares_BE = chosen_BE / chosen_BE.sum(1, keepdim=True)
-    return probabilities_TE.shape[1] * (shares_BE * _by_sentence(layout, probabilities_TE)).sum()
+        syntax = alignment = None
+        if self.dependency and shape.dependency_head:
+            syntax = Watch(shape.dependency_layer, 1)
+        if (self.alignment or self.coverage or shape.fertility) and not shape.is_language_model:
+            alignment = Watch(shape.alignment_layer, shape.alignment_heads)
+        factors = batch.source_factors if shape.source_factors else None
+        encoder = replace(context(0, batch.source), factors=factors, watch=syntax)
+        decoder = replace(context(1, batch.target), source=batch.source, watch=alignment)
+        encoded = network.encode(encoder, batch.source_ids)
+        return _Pass(encoder, decoder, encoded, network.decode(decoder, batch.target_ids, encoded), table_VD)

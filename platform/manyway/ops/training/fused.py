@@ -19,7 +19,8 @@ _LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.uint16(0)}
 
 
 def supports(shape: Architecture) -> bool:
-    return shape.width % (shape.heads * LANES) == 0 and shape.ffn % LANES == 0
+    fits = shape.width % (shape.heads * LANES) == 0 and shape.ffn % LANES == 0
+    return fits and (shape.language_model is None or supports(shape.language_model))
 
 
 def use_threads(count: int) -> None:
@@ -101,34 +102,46 @@ class _Project(Function):
         bias: Tensor,
         norm_weight: Tensor | None,
         norm_bias: Tensor | None,
+        down: Tensor | None,
+        up: Tensor | None,
         residual: Tensor | None,
         relu: bool,
         rate: float,
     ) -> Tensor:
         normed = x if norm_weight is None or norm_bias is None else _norm(x, norm_weight, norm_bias)
-        y, ctx.dropout = normed @ weight.T, (rate, _seed(rate))
+        y, ctx.dropout = normed @ _merged(weight, down, up).T, (rate, _seed(rate))
         rows.finish(*_frame(y), y.data_ptr(), bias.data_ptr(), relu, _address(residual), *ctx.dropout)
-        ctx.save_for_backward(x, normed, weight, norm_weight, y if relu else None)
-        ctx.has_residual = residual is not None
+        ctx.save_for_backward(x, normed, weight, norm_weight, down, up, y if relu else None)
         return y
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, normed, weight, norm_weight, activated = ctx.saved_tensors
+        x, normed, weight, norm_weight, down, up, activated = ctx.saved_tensors
+        needs_x, needs_weight, _, *needs_norm, needs_down, needs_up, needs_residual, _, _ = (
+            ctx.needs_input_grad
+        )
         bias_grad = grad.new_empty(grad.shape[1])
         y_grad = _finish_backward(grad.contiguous(), activated, bias_grad, *ctx.dropout)
-        x_grad, norm_grads = y_grad @ weight, [None, None]
-        if norm_weight is not None:
-            x_grad, *norm_grads = _norm_backward(x, norm_weight, x_grad)  # type: ignore[assignment]
+        x_grad, norm_grads = None, [None, None]
+        if needs_x or any(needs_norm):
+            x_grad = y_grad @ _merged(weight, down, up)
+            if norm_weight is not None:
+                x_grad, *norm_grads = _norm_backward(x, norm_weight, x_grad)  # type: ignore[assignment]
         return (
             x_grad,
-            y_grad.T @ normed,
+            y_grad.T @ normed if needs_weight else None,
             bias_grad,
             *norm_grads,
-            grad if ctx.has_residual else None,
+            (y_grad @ up).T @ normed if needs_down else None,
+            y_grad.T @ (normed @ down.T) if needs_up else None,
+            grad if needs_residual else None,
             None,
             None,
         )
+
+
+def _merged(weight: Tensor, down: Tensor | None, up: Tensor | None) -> Tensor:
+    return weight if down is None or up is None else torch.addmm(weight, up, down)
 
 
 def _query_key_value(query: Tensor, key_value: Tensor | None) -> list[int]:
@@ -190,12 +203,15 @@ def project(
     activation: Activation | None,
     residual: Tensor | None,
     dropout: float,
+    low_rank: tuple[Tensor, Tensor] | None = None,
 ) -> Tensor:
-    if activation and (activation != "relu" or residual is not None):
-        return plain.project(x, linear, input_norm, activation, residual, dropout)
-    return _Project.apply(x, *linear, *(input_norm or (None, None)), residual, bool(activation), dropout)
+    if len(linear[0]) % LANES or (activation and (activation != "relu" or residual is not None)):
+        return plain.project(x, linear, input_norm, activation, residual, dropout, low_rank)
+    weights = *linear, *(input_norm or (None, None)), *(low_rank or (None, None))
+    return _Project.apply(x, *weights, residual, bool(activation), dropout)
 
 
+recur = plain.recur
 attend = _Attend.apply
 
 

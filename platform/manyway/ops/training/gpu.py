@@ -7,7 +7,7 @@ from torch.nn.attention.varlen import varlen_attn
 from manyway.ops import plain
 from manyway.ops.layout import Layout
 
-embed, norm = plain.embed, plain.norm
+embed, norm, recur = plain.embed, plain.norm, plain.recur
 project = torch.compile(plain.project, dynamic=True)
 cross_entropy = torch.compile(plain.cross_entropy, dynamic=True)
 

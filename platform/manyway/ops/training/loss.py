@@ -41,17 +41,19 @@ class _TokenLoss(torch.autograd.Function):
     ) -> Tensor:
         vocabulary = len(table_VD)
         table_VD, bias_V = _aligned(table_VD, bias_V)
-        x_grad, table_grad = torch.empty_like(x_TD), torch.zeros_like(table_VD, dtype=torch.float32)
+        x_grad = torch.empty_like(x_TD)
+        table_grad = torch.zeros_like(table_VD, dtype=torch.float32) if ctx.needs_input_grad[1] else None
         bias_grad = None if bias_V is None else torch.zeros_like(bias_V, dtype=torch.float32)
         losses = []
         for rows in _chunks(x_TD, vocabulary):
             logits = F.linear(x_TD[rows], table_VD, bias_V)
             losses.append(cross_entropy(logits, labels_T[rows], vocabulary, smoothing))
             torch.mm(logits, table_VD, out=x_grad[rows])
-            table_grad += logits.T @ x_TD[rows]
+            if table_grad is not None:
+                table_grad += logits.T @ x_TD[rows]
             if bias_grad is not None:
                 bias_grad += logits.sum(0, dtype=torch.float32)
-        ctx.grads = x_grad, table_grad[:vocabulary], None if bias_grad is None else bias_grad[:vocabulary]
+        ctx.grads = x_grad, *(None if grad is None else grad[:vocabulary] for grad in (table_grad, bias_grad))
         return torch.cat(losses).sum()
 
     @staticmethod
