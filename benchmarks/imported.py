@@ -17,15 +17,22 @@ import torch
 import transformers
 from decoding import BASE_LENGTH, CORES, Side, per_line, race
 from decoding_sides import SOURCE, TARGET, Process
+from sentencepiece import sentencepiece_model_pb2
 
 from manyway.bundle.importing import import_model
 from manyway.data.corpus import open_corpus, pairs
 
-PIECES = 58101
+PIECES, TARGET_PIECES = 58101, 32000
+SETTINGS = {
+    "fp32": {"precision": "fp32"},
+    "bf16": {"precision": "bf16"},
+    "int8": {"precision": "int8"},
+    "int8 and shortlist": {"precision": "int8", "shortlist": True},
+}
 
 
 def write_marian(folder: Path, sources: list[str], targets: list[str]) -> None:
-    """Tokenisers learnt from the corpus; made-up pieces fill the vocabulary to its real size."""
+    """Tokenisers learnt from the corpus; made-up pieces fill the target's, and the vocabulary, up."""
     folder.mkdir()
     pieces = ["</s>", "<unk>"]
     for side, text in (("source", sources), ("target", targets)):
@@ -38,7 +45,12 @@ def write_marian(folder: Path, sources: list[str], targets: list[str]) -> None:
                 minloglevel=2,
             )
         pieces += sentencepiece.SentencePieceProcessor(file.name).id_to_piece(list(range(3, 8000)))
-    pieces = [*dict.fromkeys([*pieces, *(f"▁word{n}" for n in range(PIECES))])][: PIECES - 1]
+    made_up, target = [f"▁word{n}" for n in range(PIECES)], folder / "target.spm"
+    tokeniser = sentencepiece_model_pb2.ModelProto.FromString(target.read_bytes())
+    for piece in made_up[: TARGET_PIECES - len(tokeniser.pieces)]:
+        tokeniser.pieces.add(piece=piece, score=-1e6)
+    target.write_bytes(tokeniser.SerializeToString())
+    pieces = [*dict.fromkeys([*pieces, *made_up])][: PIECES - 1]
     pieces.append("<pad>")
     (folder / "vocab.json").write_text(json.dumps({piece: id_ for id_, piece in enumerate(pieces)}))
     (folder / "tokenizer_config.json").write_text(json.dumps({"source_lang": SOURCE, "target_lang": TARGET}))
@@ -54,10 +66,8 @@ def write_marian(folder: Path, sources: list[str], targets: list[str]) -> None:
 def compare(processes: list[Process], work: Path, name: str, beam: int, calls: list[list[str]]) -> None:
     shared = {"beam": beam, "length": BASE_LENGTH}
     ours = [
-        Side(
-            process, "manyway", shared | {"model": work / "bundle", "threads": CORES, "precision": precision}
-        )
-        for process, precision in zip(processes[1:], ("int8", "fp32"), strict=True)
+        Side(process, "manyway", shared | {"model": work / "bundle", "threads": CORES} | own)
+        for process, own in zip(processes[1:], SETTINGS.values(), strict=True)
     ]
     settings = shared | {"model": work / "original", "tag": "", "dtype": "float32", "batch": 64}
     peer = Side(processes[0], "transformers", settings)
@@ -78,10 +88,11 @@ def main() -> None:
         pairs(open_corpus(arguments.corpus / split).table(), (SOURCE, TARGET)) for split in ("train", "test")
     )
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        work, processes = Path(folder), [stack.enter_context(closing(Process())) for _ in range(3)]
+        work = Path(folder)
+        processes = [stack.enter_context(closing(Process())) for _ in range(1 + len(SETTINGS))]
         write_marian(work / "original", *train)
         import_model(str(work / "original"), work / "bundle")
-        print("Input | Beam | transformers.generate | Its best settings | manyway, int8 | manyway, fp32")
+        print("Input", "Beam", "transformers.generate", "Its best settings", *SETTINGS, sep=" | ")
         for beam in (1, 4):
             compare(processes, work, "one at a time", beam, [[line] for line in lines[:4]])
             compare(processes, work, f"{arguments.lines} lines", beam, [lines[: arguments.lines]])

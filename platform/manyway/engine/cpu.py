@@ -106,7 +106,8 @@ class FusedScorer:
     ) -> list[Call]:
         fields, columns, panels = rows.fields, len(rows.kinds), rows.panels.shape[1]
         logits = arena.zeros((rows.capacity, columns))
-        summaries = arena.zeros((rows.capacity, 2, panels + -panels % LANES))
+        # An odd number of cache lines, or the rows' summaries would all fall into a few of the cache's sets.
+        summaries = arena.zeros((rows.capacity, 2, (-(-panels // LANES) | 1) * LANES))
         summaries[:, 0] = IMPOSSIBLE
         stride = summaries.shape[2]
         ports = {

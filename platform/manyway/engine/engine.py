@@ -78,8 +78,8 @@ class Engine:
         if _complete(spec).device == "cpu":
             chosen = {"precision": defaults.precision, "shortlist": defaults.shortlist}
             spec = EngineSpec(**chosen | spec.model_dump(exclude_none=True))
-        shortlist = Shortlist.load(folder, shape.vocabulary_size) if spec.shortlist else None
         codec = Codec.load(folder, manifest.codec, manifest.languages)
+        shortlist = Shortlist.open(folder, codec, shape.vocabulary_size) if spec.shortlist else None
         network = load_network(folder, shape)
         names = {id(weight): name for name, weight in network.named_parameters()}
         return cls(network, codec, spec, shortlist, lambda weight: read_weight(folder, names[id(weight)]))

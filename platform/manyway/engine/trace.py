@@ -14,6 +14,7 @@ from manyway.model.positions import sinusoids
 from manyway.model.transformer import Branches, Norm, Projection, Transformer
 from manyway.ops.decoding import attention, layers, output, products
 from manyway.ops.decoding.packing import (
+    STORED,
     Arena,
     Matrix,
     Order,
@@ -57,6 +58,8 @@ class Weights:
     def __init__(self, network: Transformer, order: Ints, precision: str, read: Read) -> None:
         self._read = read
         self.shape, self.precision, self.arena = network.shape, precision, Arena()
+        self.narrow: type = np.float32 if precision == "fp32" else np.uint16
+        """The type of keys and values, and of what only a product reads."""
         self.plain = padded(np.arange(self.shape.width))
         self.by_head = interleaved_heads(self.shape.width, self.shape.heads)
         self.sinusoids = arrange(sinusoids(self.shape), self.plain, 1).numpy()
@@ -88,10 +91,8 @@ class Trace:
     def embed(self, network: Transformer, ids: Any) -> Value:
         weights, matrix = self._weights, self._weights.embedding
         out, size = Value(weights.plain), len(weights.plain)
-        panels, together = (
-            (matrix.panels.view(np.int8), 4) if weights.precision == "int8" else (matrix.panels, 1)
-        )
-        layout = panels, panels[0].size, panels[0].size - size * PANEL, together
+        panels = matrix.panels.view(STORED[weights.precision])
+        layout = panels, panels[0].size, panels[0].size - size * PANEL, 4 // panels.itemsize
         scales = matrix.scales, np.array([network.embedding_scale], np.float32)
         self._add(layers.embed, 4 * size, out, size, ids, "positions", weights.sinusoids, *layout, *scales)
         return out
@@ -104,6 +105,8 @@ class Trace:
         affine = weights.affine(projection.norm_weight, projection.norm_bias) if projection.norm else None
         operands = self._operands(x, affine if projection.norm == "input" else None)
         out = Value(padded(np.arange(len(projection.weight))))
+        if projection.activation:
+            out.dtype = weights.narrow
 
         def pack() -> Call:
             bias = arrange(projection.bias, out.order)
@@ -178,22 +181,28 @@ class Trace:
     def _add(self, kernel: Callable[..., None], row_cost: int, *arguments: Any) -> None:
         self._calls.append(Call(kernel, arguments, row_cost))
 
-    def _norm(self, x: Value, affine: NDArray[np.float32]) -> Value:
-        out = Value(x.order)
+    def _norm(self, x: Value, affine: NDArray[np.float32], dtype: type = np.float32) -> Value:
+        out = Value(x.order, dtype)
         self._add(layers.norm, len(x.order) // 2, out, x, len(x.order), self._weights.shape.width, affine)
         return out
 
     def _operands(self, x: Value, affine: NDArray[np.float32] | None) -> tuple[Value, str]:
         """A product's input, after the norm if there is one, and the port with its rows' scales."""
+        narrow, size = self._weights.narrow, len(x.order)
         if self._weights.precision != "int8":
-            return x if affine is None else self._norm(x, affine), "ones"
-        out, size = Value(x.order, np.uint8), len(x.order)
+            if affine is not None:
+                return self._norm(x, affine, narrow), "ones"
+            if x.dtype is not narrow:
+                x, wide = Value(x.order, narrow), x
+                self._add(attention.remember, size // 4, x, "counting", size, wide, size)
+            return x, "ones"
+        out = Value(x.order, np.uint8)
         norm = (0, "ones") if affine is None else (self._weights.shape.width, affine)
         self._add(layers.quantise, size // 2, out, "scales", x, size, *norm, "scratch", "scratch size")
         return out, "scales"
 
     def _attend(self, query: Value, cache: str, reads: Attention) -> Value:
-        shape, out = self._weights.shape, Value(self._weights.by_head)
+        shape, out = self._weights.shape, Value(self._weights.by_head, self._weights.narrow)
         together = heads_side_by_side(shape.heads)
         self._add(
             attention.attend,

@@ -3,6 +3,7 @@
 import types
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,14 @@ intrinsic: Any = extending.intrinsic
 
 _CHOSEN = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-_SHARED = ("compiled", "simd", "decoding/rows", "decoding/tile", "training/rows", "training/vectors")
-"""Modules whose code or constants are compiled into other modules' kernels."""
-_EDITION = zlib.crc32(b"".join((Path(__file__).parent / f"{name}.py").read_bytes() for name in _SHARED))
+_SHARED = {"decoding": ("rows", "tile"), "training": ("rows", "vectors")}
+"""Modules whose code or constants are compiled into the other kernels of their side."""
+
+
+@cache
+def _edition(side: str) -> int:
+    names = ("compiled", "simd", *(f"{side}/{name}" for name in _SHARED[side]))
+    return zlib.crc32(b"".join((Path(__file__).parent / f"{name}.py").read_bytes() for name in names))
 
 
 def has_feature(name: str) -> bool:
@@ -28,7 +34,8 @@ def has_feature(name: str) -> bool:
 def _cached(compiler: Callable[..., Any], function: Any, **options: Any) -> Any:
     # Each variant gets cache files of its own. numba notices a change only in a function's own source file,
     # and processes that add different variants to one index at once can mix them up.
-    variant = zlib.crc32(f"{options} {_FEATURES}".encode(), _EDITION)
+    side = "training" if ".training." in function.__module__ else "decoding"
+    variant = zlib.crc32(f"{options} {_FEATURES}".encode(), _edition(side))
     twin = types.FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     twin.__qualname__ = f"{function.__name__}_{variant:x}"
     try:

@@ -72,6 +72,8 @@ def test_product(run, precision, activation, rows):
         kept = (given[:, :100] - 128.0) * scales[:, None]
         assert ((kept - x).abs() <= 0.501 * x.abs().amax(1, keepdim=True) / 127).all()
         x = kept
+    elif precision == "bf16":
+        given, x = given.bfloat16().view(torch.uint16), x.bfloat16().float()
     out, with_residual = torch.ones_like(pad(residual)), rows % 2
     finish = products.ACTIVATIONS.index(activation), pad(residual), with_residual
     run(products.product, rows, out, given, scales, *pack(weight, bias, precision), *finish)

@@ -19,16 +19,15 @@ from manyway.ops.simd import (
     totals_by_lane,
 )
 
-AHEAD = 4
-"""Cells lie anywhere, so the processor is told which it will need."""
-
 
 def remember(
     rows: int, part: int, parts: int, cache: Pointer, cells: Pointer, size: int, x: Pointer, x_size: int
 ) -> None:
     """Copy the last `size` values of each row, its key and value, to its cell."""
     for row in range(rows * part // parts, rows * (part + 1) // parts):
+        later = offset(cache, cells[min(row + 2, rows - 1)] * size)
         for index in range(0, size, LANES):
+            prefetch(later, index)
             store(cache, cells[row] * size + index, load(x, (row + 1) * x_size - size + index))
 
 
@@ -55,17 +54,22 @@ def attend(
     """Each row attends to the first `lengths[row] + more` cells of `table[entries[row]]`.
 
     Columns are in the order of `interleaved_heads`, so a key's scores for a group of heads are one vector,
-    and the softmax over keys is lane by lane.
+    and the softmax over keys is lane by lane. Cells lie anywhere, so each row fetches the next row's.
     """
     scores, group_size = offset(scratch, part * scratch_size), size // groups
     scale = np.float32(1 / math.sqrt(head_size))
     for row in range(rows * part // parts, rows * (part + 1) // parts):
         cells, length = offset(table, entries[row] * table_size), lengths[row] + more
+        following = min(row + 1, rows - 1)
+        later_cells, last = offset(table, entries[following] * table_size), lengths[following] + more - 1
+        for place in range(length, last + 1):
+            for index in range(0, 2 * size, 2 * LANES):
+                prefetch(cache, later_cells[place] * 2 * size + index)
         for start in range(0, size, group_size):
             q, peak = offset(query, row * query_size), splat(-np.inf)
             for place in range(length):
                 key = offset(cache, cells[place] * 2 * size)
-                later = offset(cache, cells[min(place + AHEAD, length - 1)] * 2 * size)
+                later = offset(cache, later_cells[min(place, last)] * 2 * size)
                 a = b = c = d = splat(0)
                 for index in range(start, start + group_size, PANEL):
                     a = fma(load(q, index), load(key, index), a)
@@ -74,8 +78,6 @@ def attend(
                     d = fma(load(q, index + 3 * LANES), load(key, index + 3 * LANES), d)
                     prefetch(later, index)
                     prefetch(later, index + 2 * LANES)
-                    prefetch(key, size + index)
-                    prefetch(key, size + index + 2 * LANES)
                 score = totals_by_lane((a + b) + (c + d), side_by_side) * scale
                 store(scores, place * LANES, score)
                 peak = maximum(peak, score)
@@ -92,6 +94,9 @@ def attend(
                         load(scores, place * LANES),
                         offset(cache, (cells[place] * 2 + 1) * size + index),
                     )
+                    later = offset(cache, (later_cells[min(place, last)] * 2 + 1) * size + index)
+                    prefetch(later, 0)
+                    prefetch(later, 2 * LANES)
                     a = fma(weight, load(value, 0), a)
                     b = fma(weight, load(value, LANES), b)
                     c = fma(weight, load(value, 2 * LANES), c)

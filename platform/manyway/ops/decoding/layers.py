@@ -1,7 +1,7 @@
 """Kernels that work on one row at a time; `team` says how they are called.
 
-Rows are fp32, and padded with zeros to a multiple of `PANEL`. No row's result depends on another row, on
-the number of rows or on the number of threads.
+Rows are fp32 or bfloat16, and padded with zeros to a multiple of `PANEL`. No row's result depends on another
+row, on the number of rows or on the number of threads.
 """
 
 import math
@@ -59,16 +59,17 @@ def embed(
 
 @inlined
 def _normalise(out: Pointer, x: Pointer, size: int, width: int, affine: Pointer) -> None:
-    even = odd = splat(0)
-    for index in range(0, size, 2 * LANES):
-        even += load(x, index)
-        odd += load(x, index + LANES)
-    mean = total(even + odd) / np.float32(width)
-    even = odd = splat(0)
-    for index in range(0, size, 2 * LANES):
-        a, b = load(x, index) - mean, load(x, index + LANES) - mean
-        even, odd = fma(a, a, even), fma(b, b, odd)
-    variance = (total(even + odd) - np.float32(size - width) * mean * mean) / np.float32(width)
+    a = b = c = d = splat(0)
+    for index in range(0, size, PANEL):
+        a, b = a + load(x, index), b + load(x, index + LANES)
+        c, d = c + load(x, index + 2 * LANES), d + load(x, index + 3 * LANES)
+    mean = total((a + b) + (c + d)) / np.float32(width)
+    a = b = c = d = splat(0)
+    for index in range(0, size, PANEL):
+        e, f = load(x, index) - mean, load(x, index + LANES) - mean
+        g, h = load(x, index + 2 * LANES) - mean, load(x, index + 3 * LANES) - mean
+        a, b, c, d = fma(e, e, a), fma(f, f, b), fma(g, g, c), fma(h, h, d)
+    variance = (total((a + b) + (c + d)) - np.float32(size - width) * mean * mean) / np.float32(width)
     factor = np.float32(1) / math.sqrt(abs(variance) + np.float32(NORM_EPSILON))
     for index in range(0, size, LANES):
         store(
@@ -82,6 +83,22 @@ def norm(
     """`width` is `size` without its padding. `affine` is the weights, then the biases."""
     for row in range(rows * part // parts, rows * (part + 1) // parts):
         _normalise(offset(out, row * size), offset(x, row * size), size, width, affine)
+
+
+@inlined
+def _to_bytes(out: Pointer, x: Pointer, size: int) -> float:
+    a = b = c = d = splat(1e-20)
+    for index in range(0, size, PANEL):
+        a = maximum(a, magnitude(load(x, index)))
+        b = maximum(b, magnitude(load(x, index + LANES)))
+        c = maximum(c, magnitude(load(x, index + 2 * LANES)))
+        d = maximum(d, magnitude(load(x, index + 3 * LANES)))
+    peak = greatest(maximum(maximum(d, c), maximum(b, a)))
+    factor = np.float32(127) / peak
+    for index in range(0, size, PANEL):
+        for lane in range(0, PANEL, LANES):
+            store(out, index + lane, load(x, index + lane) * factor)
+    return peak / np.float32(127)
 
 
 def quantise(
@@ -98,18 +115,10 @@ def quantise(
     scratch_size: int,
 ) -> None:
     """To bytes with a scale for each row; after a norm, unless `width` is 0."""
+    normed = offset(scratch, part * scratch_size)
     for row in range(rows * part // parts, rows * (part + 1) // parts):
-        values = offset(x, row * size)
         if width:
-            normed = offset(scratch, part * scratch_size)
-            _normalise(normed, values, size, width, affine)
-            values = normed
-        even = odd = splat(1e-20)
-        for index in range(0, size, 2 * LANES):
-            even = maximum(even, magnitude(load(values, index)))
-            odd = maximum(odd, magnitude(load(values, index + LANES)))
-        peak = greatest(maximum(odd, even))
-        scales[row] = peak / np.float32(127)
-        factor = np.float32(127) / peak
-        for index in range(0, size, LANES):
-            store(out, row * size + index, load(values, index) * factor)
+            _normalise(normed, offset(x, row * size), size, width, affine)
+            scales[row] = _to_bytes(offset(out, row * size), normed, size)
+        else:
+            scales[row] = _to_bytes(offset(out, row * size), offset(x, row * size), size)

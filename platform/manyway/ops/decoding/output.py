@@ -63,9 +63,15 @@ def score_panels(
     slots: Pointer,
     listed: Pointer,
 ) -> None:
-    """Each panel meets only the rows whose shortlists hold it."""
+    """Each panel meets only the rows whose shortlists hold it.
+
+    A list is a few long runs of panels, so the parts take short runs in turn.
+    """
     sums, chosen = on_stack(_TILE_SIZE, np.float32), on_stack(TILE_ROWS, np.int64)
-    for panel in range(panel_count * part // parts, panel_count * (part + 1) // parts):
+    run = min(LANES, -(-panel_count // parts))
+    for panel in range(panel_count):
+        if panel // run % parts != part:
+            continue
         weights, column = offset(panels, panel * panel_size), panel * PANEL
         row = tiles = 0
         while row < rows:
@@ -77,15 +83,7 @@ def score_panels(
                 else:
                     summaries[2 * row * stride + panel] = IMPOSSIBLE
                 row += 1
-            tile(
-                sums,
-                x,
-                chosen,
-                count,
-                weights,
-                steps,
-                offset(weights, panel_size + tiles % 4 * (panel_size // 4)),
-            )
+            tile(sums, x, chosen, count, weights, steps, tiles, rows // TILE_ROWS)
             tiles += 1
             for place in range(count):
                 target = chosen[place]

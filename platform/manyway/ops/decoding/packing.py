@@ -17,7 +17,7 @@ from manyway.ops.simd import LANES
 Order = NDArray[np.int64]
 """The column in each place of a buffer's row, or -1 for a zero. It is a multiple of `PANEL` long."""
 
-_PACKED = {"fp32": np.float32, "bf16": np.uint16, "int8": np.int32}
+STORED = {"fp32": np.float32, "bf16": np.uint16, "int8": np.int8}
 _PANELS_AT_ONCE = 8
 
 
@@ -64,7 +64,7 @@ def arrange(values: Tensor, order: Order, dimension: int = 0, fill: float = 0.0)
 @dataclass(frozen=True)
 class Matrix:
     panels: NDArray
-    """As `tile` describes them, with int8 in fours as int32."""
+    """As `tile` describes them, with the narrower types side by side in int32."""
     scales: NDArray[np.float32]
     bias: NDArray[np.float32]
     steps: int
@@ -74,10 +74,9 @@ class Matrix:
         cls, weight: Tensor, bias: Tensor, outputs: Order, inputs: Order, precision: str, arena: Arena
     ) -> "Matrix":
         """`bias` is already in the order of `outputs`. int8 has one scale for each output."""
-        steps = len(inputs) // 4 if precision == "int8" else len(inputs)
-        panels = arena.zeros(
-            (len(outputs) // PANEL, steps + (precision == "int8"), PANEL), _PACKED[precision]
-        )
+        steps = len(inputs) * np.dtype(STORED[precision]).itemsize // 4
+        dtype = np.float32 if precision == "fp32" else np.int32
+        panels = arena.zeros((len(outputs) // PANEL, steps + (precision == "int8"), PANEL), dtype)
         scales, packed_bias = arena.zeros((2, len(outputs)))
         scales[:], packed_bias[:] = 1, bias.numpy()
         in_order = np.array_equal(inputs, np.arange(weight.shape[1]))
@@ -92,7 +91,7 @@ class Matrix:
                 part = F.pad(whole.to(torch.int8).view(torch.int32), (1, 0))
                 part[:, 0] = whole.sum(1).int() * -128
             elif precision == "bf16":
-                part = part.bfloat16().view(torch.uint16)
+                part = part.bfloat16().view(torch.int32)
             panels[first : first + _PANELS_AT_ONCE] = (
                 part.numpy().reshape(-1, PANEL, part.shape[1]).swapaxes(1, 2)
             )

@@ -73,8 +73,8 @@ def product(
             count = min(TILE_ROWS, end - first)
             for place in range(TILE_ROWS):
                 chosen[place] = first + place
-            ahead = offset(weights, panel_size + (first - start) // TILE_ROWS % 4 * (panel_size // 4))
-            tile(sums, x, chosen, count, weights, steps, ahead)
+            turn, turns = (first - start) // TILE_ROWS, (end - start) // TILE_ROWS
+            tile(sums, x, chosen, count, weights, steps, turn, turns)
             for place in range(count):
                 at, row_scale = (first + place) * panel_count * PANEL + column, row_scales[first + place]
                 for lane in range(0, PANEL, LANES):
@@ -146,7 +146,7 @@ def branch_product(
                 chosen[count] = row
                 count += branches[row] == branch
                 row += 1
-            tile(sums, x, chosen, count, weights, steps, offset(weights, panel_size))
+            tile(sums, x, chosen, count, weights, steps, 0, 1)
             for place in range(count):
                 target = chosen[place]
                 for lane in range(0, PANEL, LANES):

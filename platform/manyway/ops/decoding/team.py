@@ -82,15 +82,17 @@ class Team:
             threading.Thread(target=self._help, args=(member,), name="manyway-helper", daemon=True)
             for member in range(1, threads)
         ]
-        self._started = self._closed = False
+        self._started = self._running = self._closed = False
 
     def run(self, tape: Tape, rows: int) -> None:
         if not self._started:
             self._started = True
             for helper in self._helpers:
                 helper.start()
+        self._running = True
         self._wake()
         _lead(tape.table, rows, self._shares)
+        self._running = False
 
     def close(self) -> None:
         self._closed = True
@@ -100,7 +102,11 @@ class Team:
 
     def _wake(self) -> None:
         while self._asleep:
-            self._asleep.pop().release()
+            try:
+                bell = self._asleep.pop()
+            except IndexError:  # another thread took the last
+                return
+            bell.release()
 
     def _help(self, member: int) -> None:
         bell = threading.Lock()
@@ -112,6 +118,8 @@ class Team:
             self._asleep.append(bell)
             if self._closed:
                 return
+            if self._running:  # a run began while this thread waited for the GIL, and found nobody to wake
+                self._wake()
             bell.acquire()
 
 
