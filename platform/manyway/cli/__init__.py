@@ -1,7 +1,11 @@
 """The `manyway` command: arguments to specs."""
 
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -24,7 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command. A user's mistake ends with one line and status 2."""
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        status = _build(arguments)(arguments, prog_name="manyway", standalone_mode=False)
+        with _tidy_on_signals():
+            status = _build(arguments)(arguments, prog_name="manyway", standalone_mode=False)
     except typer.TyperException as error:
         _leave(error.format_message(), 2)
     except (UserError, OSError) as error:
@@ -33,6 +38,25 @@ def main(arguments: list[str] | None = None) -> None:
         _leave(str(stop), 130)
     if status:
         sys.exit(status)
+
+
+@contextmanager
+def _tidy_on_signals() -> Iterator[None]:
+    """A first SIGTERM or SIGHUP unwinds the command, as Ctrl-C does, so that its drafts are deleted."""
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        sys.exit(128 + number)
+
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [n for n in signal.Signals if n.name in names and signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _leave(message: str, status: int) -> NoReturn:

@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A bundle or a run_dir, local or remote.")]
+if TYPE_CHECKING:
+    from manyway.spec.profile import Profile
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A bundle, a run_dir or a profile, local or remote.")]
 Target = Annotated[str, Option("--to", metavar="LANG", help="The target language.")]
 Source = Annotated[
     str | None, Option("--from", metavar="LANG", help="The source language. Default: detected.")
@@ -15,7 +18,7 @@ Source = Annotated[
 Beam = Annotated[int, Option(metavar="N", help="The beam's width; 1 is greedy search.")]
 LengthPenalty = Annotated[float, Option(metavar="X", help="Scores are log-probability / length ** X.")]
 Route = Annotated[
-    str, Option(metavar="auto|direct|pivot", help="auto pivots where the direction was not trained.")
+    str, Option(metavar="auto|direct|pivot", help="auto pivots where that did better, or is untested.")
 ]
 Via = Annotated[
     str | None, Option(metavar="LANG", help="The pivot language. Default: English, if it serves.")
@@ -42,6 +45,27 @@ Placeholders = Annotated[
     list[str] | None,
     Option("--placeholder", metavar="REGEX", help="More that must come out unchanged. May be repeated."),
 ]
+Tags = Annotated[
+    list[str] | None,
+    Option("--tag", metavar="NAME", help="A sentence tag that the model knows. May be repeated."),
+]
+Ensemble = Annotated[
+    list[str] | None, Option(metavar="MODEL", help="Average probabilities with this model. May be repeated.")
+]
+EnsembleWeights = Annotated[
+    str | None, Option(metavar="X,Y", help="For MODEL, then each --ensemble. Default: equal.")
+]
+Rerank = Annotated[
+    list[str] | None, Option(metavar="MODEL", help="Rerank candidates with this model. May be repeated.")
+]
+RerankWeights = Annotated[
+    str | None, Option(metavar="X,Y", help="For the search, then each --rerank. Default: equal.")
+]
+Candidates = Annotated[int | None, Option(metavar="N", help="How many translations to rerank. Default: 8.")]
+Lm = Annotated[str | None, Option(metavar="MODEL", help="A language model, for shallow fusion.")]
+LmWeight = Annotated[float | None, Option(metavar="X", help="The language model's weight. Default: 0.1.")]
+OverPenalty = Annotated[float | None, Option(metavar="X", help="Against translating a source word twice.")]
+UnderPenalty = Annotated[float | None, Option(metavar="X", help="Against leaving a source word out.")]
 JsonLines = Annotated[
     bool, Option("--json", help="Write one JSON object a line, with language, score, route and warnings.")
 ]
@@ -60,7 +84,17 @@ def options_in(context: Context) -> dict[str, Any]:
     given = {name: value for name, value in context.params.items() if name in Options.model_fields}
     if path := given.get("glossary"):
         given["glossary"] = read_glossary(path)
-    return {name: value for name, value in given.items() if value is not None}
+    return {name: value for name, value in given.items() if value not in (None, ())}
+
+
+def profile_in(context: Context) -> "Profile":
+    """The command's MODEL, with the values of its flags that are fields of `Profile`."""
+    from manyway.spec.profile import Profile
+
+    given = {name: value for name, value in context.params.items() if name in Profile.model_fields}
+    for name in "ensemble_weights", "rerank_weights":
+        given[name] = (given.get(name) or "").replace(",", " ").split()
+    return Profile.of(**given)
 
 
 @contextmanager

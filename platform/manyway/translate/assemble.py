@@ -8,6 +8,8 @@ from manyway.text.sentences import gap_between
 from manyway.translate import tags
 from manyway.translate.backend import Hypothesis
 from manyway.translate.inline import WORD, Inline, as_segment, put_together, text_of
+from manyway.translate.linking import link_words
+from manyway.translate.offsets import Layout, Placed
 from manyway.translate.passage import Passage, Sentence
 from manyway.translate.result import Translation
 from manyway.translate.segment import Mark
@@ -18,16 +20,20 @@ MAX_WARNINGS = 20
 REORDERED = "the model changed the order of unnumbered placeholders, and it was changed back"
 
 
-def assemble(passage: Passage, tasks: Sequence[Task], source: str | None, target: str) -> Translation:
+def assemble(
+    passage: Passage, tasks: Sequence[Task], source: str | None, target: str, align: bool
+) -> Translation:
     if not tasks:
-        return Translation(text_of(passage.segment), source, target, marked=_marked(passage, passage.segment))
+        marked, links = _marked(passage, passage.segment), () if align else None
+        return Translation(text_of(passage.segment), source, target, marked=marked, alignment=links)
     done: dict[Sentence, Task] = {}
     ranks, tokens = 1, 0
     for task in tasks:
         if task.output:
             done[task.sentence] = task
             ranks, tokens = max(ranks, len(task.output.hypotheses)), tokens + task.output.tokens
-    best = _render(passage, done, 0)
+    layouts: dict[Passage, Layout] | None = {} if align else None
+    best = _render(passage, done, 0, layouts)
     main = tasks[0] if len(tasks) == 1 else _main_task(list(done.values()) or tasks)
     alternatives: tuple[Hypothesis, ...] = ()
     for rank in range(1, ranks):
@@ -44,6 +50,7 @@ def assemble(passage: Passage, tasks: Sequence[Task], source: str | None, target
         alternatives=alternatives,
         tokens=tokens,
         marked=_marked(passage, best),
+        alignment=link_words(passage, done, layouts, text_of(best)) if layouts else None,
     )
 
 
@@ -68,19 +75,22 @@ def _ranked(task: Task, rank: int) -> Hypothesis:
     return task.output.hypotheses[min(rank, len(task.output.hypotheses) - 1)]
 
 
-def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Sequence[str | Mark]:
-    """The whole text, from each sentence's hypothesis of that rank, or its last."""
-    parts = passage.parts.copy()
-    placed = {place: [(at, i.width, i) for at, i in found] for place, found in passage.inlines.items()}
+def _render(
+    passage: Passage, done: Mapping[Sentence, Task], rank: int, layouts: dict[Passage, Layout] | None = None
+) -> Sequence[str | Mark]:
+    """The whole text, from each sentence's hypothesis of that rank, or its last. `layouts` is filled in."""
+    parts, placed = passage.parts.copy(), passage.placed() if passage.inlines else {}
     for sentence in passage.sentences:
         if task := done.get(sentence):
             place = sentence.place
-            parts[place] = _ranked(task, rank).text
+            parts[place] = (hypothesis := _ranked(task, rank)).text
             if sentence.inlines:
-                parts[place], placed[place] = _place(task, parts[place], warn=rank == 0)
+                parts[place], placed[place] = _place(task, hypothesis, warn=rank == 0)
             for gap in place - 1, place + 1:
                 if 0 < gap < len(parts) - 1 and not _is_glued(passage.parts, gap):
                     parts[gap] = gap_between(passage.parts[gap], task.target)
+    if layouts is not None:
+        layouts[passage] = Layout(parts, placed)
     if not placed:
         return ["".join(parts)]
 
@@ -89,7 +99,7 @@ def _render(passage: Passage, done: Mapping[Sentence, Task], rank: int) -> Seque
             return inline.content
         choice = passage.choices[inline]
         return "".join(
-            part if isinstance(part, str) else text_of(_render(part, done, rank)) for part in choice
+            part if isinstance(part, str) else text_of(_render(part, done, rank, layouts)) for part in choice
         )
 
     contents = {inline: content(inline) for found in placed.values() for *_, inline in found}
@@ -104,13 +114,15 @@ def _is_glued(parts: Sequence[str], gap: int) -> bool:
     return not parts[gap] and parts[gap - 1][-1].isascii() and parts[gap + 1][0] == WORD
 
 
-def _place(task: Task, text: str, warn: bool) -> tuple[str, list[tags.Placed]]:
+def _place(task: Task, hypothesis: Hypothesis, warn: bool) -> tuple[str, list[Placed]]:
     found = {
         tag: (_ranked(alone, 0).text, _ranked(without, 0).text)
         for tag, (alone, without) in task.probes.items()
         if alone.output and without.output
     }
-    text, placed = tags.place(task.sentence, text, found)
+    text, placed = tags.place(
+        task.sentence, hypothesis.text, found, hypothesis.attention if task.aligned else None
+    )
     # A program fills `%s` and `{}` in their order, so that must not change.
     counted = [
         i for i in task.sentence.inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)

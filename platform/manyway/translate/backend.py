@@ -12,6 +12,8 @@ from manyway.spec.decoding import SearchSpec
 
 Span = tuple[int, int]
 """Where a stretch of a text starts and ends, in characters."""
+Annotation = tuple[tuple[int, int, tuple[str, ...]], ...]
+"""Words of a text, in order: each one's start, end and fields."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +32,8 @@ class Job:
     """The same sentence in more languages, each as `(text, language)`."""
     tags: tuple[str, ...] = ()
     """Sentence-level tags that the model was trained with, such as a domain."""
-    annotation: tuple[tuple[int, int, tuple[str, ...]], ...] = ()
-    """For a model with input factors, words of `text` in order: each one's start, end and factors."""
+    annotation: Annotation = ()
+    """For a model with input factors."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,6 +72,8 @@ class Output:
 
     def reordered(self, hypotheses: Sequence[Hypothesis]) -> Self:
         """With these hypotheses, and the warnings of the new best in place of the old one's."""
+        if len(hypotheses) == len(self.hypotheses) == 1 and hypotheses[0] is self.hypotheses[0]:
+            return self
         general = tuple(each for each in self.warnings if each not in self.hypotheses[0].warnings)
         return replace(self, hypotheses=tuple(hypotheses), warnings=general + hypotheses[0].warnings)
 

@@ -11,11 +11,12 @@ from manyway.translate.glossary import Glossary
 from manyway.translate.patterns import MAX_PATTERNS, compile_pattern
 
 RoutePolicy = Literal["auto", "direct", "pivot"]
+MAX_TAGS = 4
 
 
 class Options(SearchSpec):
     route: RoutePolicy = "auto"
-    """`auto` pivots only where the direction was not trained and two trained ones lead there."""
+    """`auto` pivots where the direction was not trained, unless one hop did as well on dev data."""
     via: str | None = None
     """The pivot language. Default: English, or else the language with the most trained directions."""
     mbr: int | None = Field(None, ge=2, le=32)
@@ -29,6 +30,10 @@ class Options(SearchSpec):
     glossary: InstanceOf[Glossary] | None = None
     glossary_mode: Literal["enforce", "inline"] = "enforce"
     """`inline` only shows the terms to a model that was trained to use them."""
+    tags: OneOrMany[str] = Field((), max_length=MAX_TAGS)
+    """Sentence-level tags that the model was trained with, such as a domain or a formality."""
+    annotated: bool | None = None
+    """Texts are `word|lemma|tag`. Default: those that look so, if the model was trained on annotation."""
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -48,9 +53,13 @@ class Options(SearchSpec):
         wanted = self.mbr or self.n_best
         given = {name: getattr(self, name) for name in SearchSpec.model_fields}
         beam = self.beam if self.sample else max(self.beam, wanted)
-        return SearchSpec(**given | {"n_best": wanted, "beam": beam})
+        align = bool(
+            self.align or self.over_penalty or self.under_penalty
+        )  # a penalty also reports omissions
+        return SearchSpec(**given | {"n_best": wanted, "beam": beam, "align": align})
 
     @cached_property
     def plain(self) -> SearchSpec:
         """The search for a first hop or a probe, which wants the one best translation."""
-        return SearchSpec(beam=self.beam, length_penalty=self.length_penalty)
+        shared = {"length_penalty", "lm_weight", "over_penalty", "under_penalty", "align"}
+        return SearchSpec(beam=self.beam, **self.search.model_dump(include=shared))

@@ -1,8 +1,9 @@
 """One text, taken apart: its layout, its sentences, and what in them is hidden from the model."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +12,14 @@ from manyway.errors import UserError
 from manyway.text import sentences
 from manyway.text.detect import Evidence, LanguageDetector, probabilities
 from manyway.text.placeholders import MAY_HOLD, branches, stand_in
+from manyway.translate.backend import Annotation
 from manyway.translate.inline import WORD, Claims, Inline, take_apart, text_of
-from manyway.translate.segment import Mark, Segment
+from manyway.translate.segment import Input, Mark, Segment
 
 MAX_CHARACTERS = 1_000_000
 """In one text. A mark counts as one."""
+MAX_SOURCES = 8
+"""Languages in which one text is given."""
 SWITCH_RATE = 0.1
 """How often a sentence is taken to differ in language from the rest of its text, before it is read."""
 LABEL_SWITCH_RATE = 1e-6
@@ -39,9 +43,11 @@ class Sentence:
     evidence: Evidence | None = None
     chances: NDArray[np.floating] | None = None
     """Of each of the detector's languages, where the source was not given."""
+    annotation: Annotation = ()
+    """Its offsets are in `text`."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Passage:
     segment: Segment
     parts: list[str]
@@ -52,6 +58,10 @@ class Passage:
     """For a part, its inlines, each with its offset there."""
     choices: dict[Inline, list["str | Passage"]] = field(default_factory=dict)
     """For an ICU or Fluent choice, its syntax and its messages."""
+
+    def placed(self) -> dict[int, Sequence[tuple[int, int, Inline]]]:
+        """For a part, its inlines, each with its offset and width there."""
+        return {place: [(at, i.width, i) for at, i in found] for place, found in self.inlines.items()}
 
     def all_sentences(self) -> list[Sentence]:
         if not self.choices:
@@ -163,28 +173,46 @@ def _sentence(place: int, part: str, inlines: list[tuple[int, Inline]]) -> Sente
     return Sentence(place, text + part[read:], [inline for _, inline in inlines])
 
 
-def check_segments(segments: object, name: str = "text") -> Iterator[Segment]:
-    """Each of `segments`, or a refusal that names the first one that cannot be translated."""
-    if isinstance(segments, str | bytes | Mapping) or not isinstance(segments, Iterable):
-        raise UserError(f"give a list of strings, one for each {name}, not {type(segments).__name__}")
-    for number, segment in enumerate(segments, 1):
-        if isinstance(segment, str):
-            text, size = segment, len(segment)
-        elif isinstance(segment, tuple) and all(isinstance(piece, str | Mark) for piece in segment):
-            text = text_of(segment)
-            size = len(text) + sum(isinstance(piece, Mark) for piece in segment)
+def check_inputs(texts: object) -> list[Input]:
+    """`texts` as a list, or a refusal that names the first one that cannot be translated."""
+    inputs = _listed(texts, "text")
+    for number, given in enumerate(inputs, 1):
+        if isinstance(given, str) or not isinstance(given, Mapping):
+            _check(given, "text", number)
+        elif not 1 <= len(given) <= MAX_SOURCES:
+            raise UserError(f"text {number} is given in {len(given)} languages; give 1 to {MAX_SOURCES}")
         else:
-            raise UserError(f"{name} {number} must be a string, not {type(segment).__name__}")
-        if size > MAX_CHARACTERS:
-            raise UserError(f"{name} {number} has {size:,} characters; the limit is {MAX_CHARACTERS:,}")
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            where = f"U+{ord(text[error.start]):04X} at character {error.start + 1}"
-            raise UserError(f"{name} {number} is not valid Unicode: a lone surrogate, {where}") from None
-        yield segment
+            for language, text in given.items():
+                _check(text, f"the {language} source of text", number, marks=False)
+    return inputs
 
 
 def check_texts(texts: object, name: str = "text") -> list[str]:
-    """Like `check_segments`, where marks mean nothing."""
-    return [text_of(segment) for segment in check_segments(texts, name)]
+    """Like `check_inputs`, for strings alone."""
+    strings = _listed(texts, name)
+    for number, text in enumerate(strings, 1):
+        _check(text, name, number, marks=False)
+    return strings
+
+
+def _listed(texts: object, name: str) -> list[Any]:
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+        raise UserError(f"give a list of strings, one for each {name}, not {type(texts).__name__}")
+    return list(texts)
+
+
+def _check(segment: object, name: str, number: int, marks: bool = True) -> None:
+    if isinstance(segment, str):
+        text, size = segment, len(segment)
+    elif marks and isinstance(segment, tuple) and all(isinstance(piece, str | Mark) for piece in segment):
+        text = text_of(segment)
+        size = len(text) + sum(isinstance(piece, Mark) for piece in segment)
+    else:
+        raise UserError(f"{name} {number} must be a string, not {type(segment).__name__}")
+    if size > MAX_CHARACTERS:
+        raise UserError(f"{name} {number} has {size:,} characters; the limit is {MAX_CHARACTERS:,}")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        where = f"U+{ord(text[error.start]):04X} at character {error.start + 1}"
+        raise UserError(f"{name} {number} is not valid Unicode: a lone surrogate, {where}") from None

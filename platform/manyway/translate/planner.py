@@ -1,23 +1,26 @@
 """Texts to jobs, and their outputs to results, with no I/O: a local engine and remote pools share it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from manyway.errors import UserError
+from manyway.spec.vocabulary import CodecSpec
 from manyway.text.detect import LanguageDetector
 from manyway.text.placeholders import scan
 from manyway.text.sentences import LAYOUT
-from manyway.translate import capitals, tags
+from manyway.translate import annotated, capitals, tags
 from manyway.translate.assemble import assemble
 from manyway.translate.cache import DEFAULT_SIZE, Cache
 from manyway.translate.inline import Claims
 from manyway.translate.options import Options
-from manyway.translate.passage import Passage, Reader, Sentence, check_segments, check_texts, weigh_languages
+from manyway.translate.passage import Passage, Reader, Sentence, check_inputs, check_texts, weigh_languages
 from manyway.translate.patterns import Patterns
 from manyway.translate.result import Translation
 from manyway.translate.rounds import Steps, carry_out
 from manyway.translate.routes import KEPT, Router
-from manyway.translate.segment import Segment
+from manyway.translate.segment import Input
+from manyway.translate.sources import Sources, by_language
 from manyway.translate.task import Task
 
 __all__ = ["Planner", "Steps"]
@@ -26,6 +29,9 @@ SURE = 0.9
 """A sentence is left untranslated only if it is at least this likely to be in the target language."""
 UNSURE = 0.5
 """A detected language that is no likelier than this is reported."""
+
+_Plan = tuple[Passage, list[Task], str | None]
+"""One text's way to one target, with its source language if that was given."""
 
 
 class Planner:
@@ -36,38 +42,35 @@ class Planner:
 
     def translate(
         self,
-        texts: Iterable[Segment],
+        texts: Iterable[Input],
         targets: Sequence[str],
         source: str | None,
         options: Options,
         prefixes: Iterable[str] | None = None,
     ) -> Steps[list[list[Translation]]]:
         """For each target, one result for each text. Bad input is refused before any job is yielded."""
-        texts = list(check_segments(texts))
-        starts = self._check_prefixes(prefixes, len(texts))
-        targets, source, via = self.check(targets, source, options)
-        reader = Reader(source or self.detector, self.router.max_bytes, options.split, _claims(options))
-        passages = [reader.read(text) for text in texts]
-        if not source:
-            groups = [passage.all_sentences() for passage in passages]
-            for group in [list(chain(*groups))] if options.one_document else groups:
-                weigh_languages(group, options.one_document)
+        inputs = check_inputs(texts)
+        starts = self._check_prefixes(prefixes, len(inputs))
+        targets, source, via = self.check(targets, source, options, any(starts))
+        read = self._read(inputs, source, options, via)
         plans = [
             [
-                self._plan(passage, source, target, options, via, prefix)
-                for passage, prefix in zip(passages, starts, strict=True)
+                self._plan_several(each, target, options, via, prefix)
+                if isinstance(each, Sources)
+                else self._plan(each, source, target, options, via, prefix)
+                for each, prefix in zip(read, starts, strict=True)
             ]
             for target in targets
         ]
-        work = [task for plan in plans for tasks in plan for task in tasks if task.route is not KEPT]
+        work = [task for plan in plans for _, tasks, _ in plan for task in tasks if task.route is not KEPT]
         yield from carry_out(work, options, self._cache, self.router.max_bytes)
         return [
-            [assemble(passage, tasks, source, target) for passage, tasks in zip(passages, plan, strict=True)]
+            [assemble(*each, target, options.align) for each in plan]
             for target, plan in zip(targets, plans, strict=True)
         ]
 
     def check(
-        self, targets: Sequence[str], source: str | None, options: Options
+        self, targets: Sequence[str], source: str | None, options: Options, has_prefix: bool = False
     ) -> tuple[list[str], str | None, str | None]:
         """The targets, source and pivot as the model spells them. Refuses what has no route."""
         router = self.router
@@ -82,8 +85,11 @@ class Planner:
                 raise UserError(f"the model cannot translate into {target}")
             if not any(router.find(origin, target, options.route, via) for origin in origins):
                 router.route(origins[0], target, options.route, via)
-            if options.glossary_mode == "inline" and not router.takes_hints(target):
-                raise UserError("glossary mode inline needs a model that was trained with data.term_hints")
+            if options.glossary_mode == "inline" or options.tags or has_prefix:
+                for model in router.writers(target):
+                    _check_model(model.codec, options, has_prefix)
+        if options.annotated and not router.fields:
+            raise UserError("annotated needs a model that was trained with data.annotation")
         if options.glossary:
             options.glossary.check(source, targets)
         return targets, source, via
@@ -100,6 +106,38 @@ class Planner:
                 raise UserError(f"prefix {number} must be one line of {limit}, with no placeholder or emoji")
         return [prefix.lstrip() for prefix in checked]
 
+    def _read(
+        self, inputs: Sequence[Input], source: str | None, options: Options, via: str | None
+    ) -> list[Passage | Sources]:
+        router = self.router
+        reader = Reader(source or self.detector, router.max_bytes, options.split, _claims(options))
+        read: list[Passage | Sources] = []
+        for given in inputs:
+            if isinstance(given, str | tuple):
+                read.append(annotated.read(reader, given, router.fields, options.annotated))
+                continue
+            passages = {
+                language: annotated.read(
+                    replace(reader, source=language), text, router.fields, options.annotated
+                )
+                for language, text in by_language(given, source, router).items()
+            }
+            read.append(Sources(passages, reader, router, options.route, via))
+        if not source:
+            groups = [each.all_sentences() for each in read if isinstance(each, Passage)]
+            for group in [list(chain(*groups))] if options.one_document else groups:
+                weigh_languages(group, options.one_document)
+        return read
+
+    def _plan_several(
+        self, sources: Sources, target: str, options: Options, via: str | None, prefix: str
+    ) -> _Plan:
+        leader = sources.leader(target)
+        passage, tasks, _ = self._plan(sources.passages[leader], leader, target, options, via, prefix)
+        if tasks and leader != target:
+            sources.accompany(tasks)
+        return passage, tasks, leader
+
     def _plan(
         self,
         passage: Passage,
@@ -108,7 +146,7 @@ class Planner:
         options: Options,
         via: str | None,
         prefix: str,
-    ) -> list[Task]:
+    ) -> _Plan:
         tasks = []
         for sentence in passage.all_sentences():
             if source:
@@ -121,7 +159,7 @@ class Planner:
                 task.prefix, prefix = prefix, ""
                 self._prepare(task, options)
             tasks.append(task)
-        return tasks
+        return passage, tasks, source
 
     def _detect(self, sentence: Sentence, target: str, options: Options, via: str | None) -> Task:
         """The task for the likeliest language that has a route. In doubt, a sentence is translated."""
@@ -148,11 +186,30 @@ class Planner:
                 task.hints = tuple(dict.fromkeys(term.translation for term in terms))
             else:
                 task.terms = terms
-        for tag, *texts in tags.probes(task.sentence, task.text) if task.sentence.inlines else ():
+        if task.sentence.annotation:
+            model = self.router.model_for(task.source, task.first_stop)
+            if model and model.codec.annotation.fields == self.router.fields:
+                task.annotation = task.sentence.annotation
+        probes = list(tags.probes(task.sentence, task.text)) if task.sentence.inlines else ()
+        if probes and self.router.is_guided(task.source, task.target, task.route.via):
+            task.aligned, probes = True, ()
+        for tag, *texts in probes:
             alone, without = (
                 Task(Sentence(0, text), task.source, task.target, task.route, text=text) for text in texts
             )
             task.probes[tag] = alone, without
+
+
+def _check_model(codec: CodecSpec, options: Options, has_prefix: bool) -> None:
+    if options.glossary_mode == "inline" and not codec.term_hints:
+        raise UserError("glossary mode inline needs a model that was trained with data.term_hints")
+    if has_prefix and getattr(codec, "reverse", False):  # TEMP
+        raise UserError("a prefix cannot be given to a right-to-left model (vocabulary.reverse)")
+    for tag in options.tags:
+        if tag not in codec.sentence_tags:
+            known = ", ".join(codec.sentence_tags)
+            hint = f"choose from {known}" if known else "the model was trained with no sentence tags"
+            raise UserError(f"unknown tag {tag!r}; {hint}")
 
 
 def _claims(options: Options) -> Claims | None:

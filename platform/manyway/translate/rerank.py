@@ -1,7 +1,7 @@
 """A list of candidates, ranked by the mean of several models' scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +19,8 @@ class Judge:
 
     backend: LocalBackend
     model: Model
+    fields: tuple[str, ...] = ()
+    """Those of the jobs' annotation."""
 
     def scores(self, jobs: Sequence[Job], translations: Sequence[str]) -> NDArray[np.float64]:
         """NaN where it does not know the languages, or the text is too long for it."""
@@ -36,9 +38,16 @@ class Judge:
         return source in directions and any(target in targets for targets in directions.values())
 
     def _own(self, job: Job) -> Job:
-        """The job without the other model's search, and with only those sources that this one reads."""
-        others = tuple(other for other in job.others if other[1] in self.model.directions)
-        return replace(job, search=_scoring(job.search.length_penalty), prefix="", terms=(), others=others)
+        """The job without the other model's search, and with only what this one can read."""
+        return Job(
+            job.text,
+            job.source,
+            job.target,
+            _scoring(job.search.length_penalty),
+            others=tuple(other for other in job.others if other[1] in self.model.directions),
+            tags=tuple(tag for tag in job.tags if tag in self.model.codec.sentence_tags),
+            annotation=job.annotation if self.model.codec.annotation.fields == self.fields else (),
+        )
 
 
 @lru_cache(maxsize=8)

@@ -3,13 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from manyway.translate.backend import Hypothesis
+from manyway.translate.backend import Hypothesis, Span
 from manyway.translate.inline import text_of
 from manyway.translate.segment import Mark, Segment
 
 RouteName = Literal["direct", "zero-shot", "pivot", "kept"]
+
+
+class Link(NamedTuple):
+    """A word of the text, and a word of its translation that came from it."""
+
+    source: str
+    target: str
+    source_span: Span
+    target_span: Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +41,8 @@ class Translation:
     tokens: int = 0
     """Ids in the translated sentences."""
     marked: tuple[str | Mark, ...] | None = None
+    alignment: tuple[Link, ...] | None = None
+    """With `align`, in the order of the source."""
 
     @property
     def segment(self) -> Segment:
@@ -39,7 +50,9 @@ class Translation:
         return self.text if self.marked is None else self.marked
 
     def as_json(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in self.__slots__ if name != "marked"}
+        fields = {name: getattr(self, name) for name in self.__slots__ if name not in ("marked", "alignment")}
+        if self.alignment is not None:
+            fields["alignment"] = [link._asdict() for link in self.alignment]
         return fields | {
             "warnings": list(self.warnings),
             "alternatives": [{"text": other.text, "score": other.score} for other in self.alternatives],

@@ -2,14 +2,16 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
+from manyway.spec.decoding import SearchSpec
 from manyway.text.placeholders import STAND_IN
 from manyway.text.terms import annotate
+from manyway.translate import attention
 from manyway.translate.backend import Hypothesis, Job, Output
 from manyway.translate.cache import Cache
 from manyway.translate.options import Options
-from manyway.translate.risk import by_consensus
 from manyway.translate.task import NO_TEXT, Task
 
 _Result = TypeVar("_Result")
@@ -19,24 +21,27 @@ Steps = Generator[list[Job], list[Output], _Result]
 
 def carry_out(tasks: Sequence[Task], options: Options, cache: Cache, max_bytes: int) -> Steps[None]:
     """Fill in the output of each task, and of its probes."""
-    searches = dict.fromkeys(tasks, options.search)
-    searches |= {probe: options.plain for task in tasks for pair in task.probes.values() for probe in pair}
-    jobs = {
-        task: Job(task.text, task.source, task.route.via, options.plain)
-        if task.route.via
-        else Job(_hinted(task.text, task, max_bytes), task.source, task.target, search, task.prefix)
-        for task, search in searches.items()
-    }
+    probes = [probe for task in tasks for pair in task.probes.values() for probe in pair]
+    searches = dict.fromkeys(tasks, options.search) | dict.fromkeys(probes, options.plain)
+
+    def job(task: Task, halfway: str = "") -> Job:
+        """The task's first hop or, given that one's text, its second."""
+        others, annotation = ((), ()) if halfway else (task.others, task.annotation)
+        source, via = task.source, task.route.via
+        if via and not halfway:
+            search = _aligning(options.plain) if task.aligned else options.plain
+            return Job(task.text, source, via, search, "", (), others, (), annotation)
+        text = _hinted(halfway or task.text, task, max_bytes)
+        search = _aligning(searches[task]) if task.aligned else searches[task]
+        return Job(
+            text, via or source, task.target, search, task.prefix, (), others, options.tags, annotation
+        )
+
+    jobs = {task: job(task) for task in searches}
     outputs = yield from _run(jobs, cache)
 
-    first_hops = {task: outputs.pop(task) for task in searches if task.route.via}
-    onward = {
-        task: Job(
-            _hinted(halfway, task, max_bytes), jobs[task].target, task.target, searches[task], task.prefix
-        )
-        for task, output in first_hops.items()
-        if (halfway := _halfway(task, output, max_bytes))
-    }
+    first_hops = {task: _halfway(task, outputs.pop(task), max_bytes) for task in searches if task.route.via}
+    onward = {task: job(task, text) for task, hop in first_hops.items() if (text := hop.hypotheses[0].text)}
     outputs |= yield from _run(onward, cache)
 
     # Most free searches hold all that they must, and are both quicker and better than constrained ones.
@@ -48,11 +53,12 @@ def carry_out(tasks: Sequence[Task], options: Options, cache: Cache, max_bytes: 
     outputs |= yield from _run(retries, cache)
 
     for task, output in outputs.items():
-        task.finish(_both_hops(first_hops[task], output) if task.route.via else output)
-        if options.mbr and task.output:
-            task.output = replace(
-                task.output, hypotheses=by_consensus(task.output.hypotheses)[: options.n_best]
-            )
+        task.finish(_both_hops(first_hops[task], output) if task.route.via else output, options)
+
+
+@lru_cache(maxsize=64)
+def _aligning(search: SearchSpec) -> SearchSpec:
+    return search.model_copy(update={"align": True})
 
 
 def _run(jobs: dict[Task, Job], cache: Cache) -> Steps[dict[Task, Output]]:
@@ -73,20 +79,29 @@ def _hinted(text: str, task: Task, max_bytes: int) -> str:
     return hinted if hinted is text or len(hinted.encode()) <= max_bytes else text
 
 
-def _halfway(task: Task, output: Output, max_bytes: int) -> str:
-    """A first hop's text, fit for the second. Empty if there is none."""
-    text = task.cleaned(output.hypotheses[0].text)
-    if not text:
+def _halfway(task: Task, output: Output, max_bytes: int) -> Output:
+    """A first hop, with its text made fit for the second. That is empty if there is none."""
+    raw = output.hypotheses[0]
+    if not (text := task.cleaned(raw.text)):
         task.warnings += (NO_TEXT,)
-        return ""
-    if lacking := list(filter(STAND_IN.fullmatch, task.lacks(text))):
+    elif lacking := list(filter(STAND_IN.fullmatch, task.lacks(text))):
         text = task.completed(text, lacking)
     fitted = text.encode()[:max_bytes].decode(errors="ignore")
     if fitted != text:
         task.warnings += (f"the translation into {task.route.via} was too long to pass on whole",)
-    return fitted
+    looked = raw.attention and attention.rewritten(raw.attention, raw.text, fitted)
+    return Output((Hypothesis(fitted, raw.score, (), looked),), output.tokens, output.warnings)
 
 
 def _both_hops(first: Output, second: Output) -> Output:
-    hypotheses = tuple(Hypothesis(h.text, first.hypotheses[0].score + h.score) for h in second.hypotheses)
+    start = first.hypotheses[0]
+    hypotheses = tuple(
+        Hypothesis(
+            h.text,
+            start.score + h.score,
+            tuple(warning for warning in h.warnings if warning not in first.warnings),
+            start.attention and h.attention and attention.through(start.attention, h.attention),
+        )
+        for h in second.hypotheses
+    )
     return Output(hypotheses, second.tokens, tuple(dict.fromkeys(first.warnings + second.warnings)))

@@ -18,6 +18,19 @@ FRAME_IDS = 8
 MAX_SENTENCE_BYTES = 1500
 
 
+class Evidence(Protocol):
+    """The dev scores of an untrained direction, in one hop and through a pivot."""
+
+    @property
+    def via(self) -> str: ...
+
+    @property
+    def direct(self) -> float: ...
+
+    @property
+    def pivot(self) -> float: ...
+
+
 class Model(Protocol):
     """What routing needs of a bundle's manifest."""
 
@@ -32,6 +45,9 @@ class Model(Protocol):
 
     @property
     def directions(self) -> Mapping[str, Collection[str]]: ...
+
+    @property
+    def routes(self) -> Mapping[str, Evidence]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +64,7 @@ class Router:
 
     def __init__(self, languages: Sequence[str], model_for: Callable[[str, str], Model | None]) -> None:
         self.languages = tuple(languages)
-        self._model_for = model_for
+        self.model_for = model_for
         self.find = lru_cache(maxsize=1 << 16)(self._find)
         self._resolve = lru_cache(maxsize=1024)(lambda tag: tags.resolve(tag, self.languages))
 
@@ -73,13 +89,27 @@ class Router:
     @cached_property
     def max_bytes(self) -> int:
         """A sentence of this many bytes fits every model, even at one id a byte."""
-        models = (self._model_for(*direction) for direction in self._trained)
-        return min([MAX_SENTENCE_BYTES, *(m.architecture.max_length - FRAME_IDS for m in models if m)])
+        return min([MAX_SENTENCE_BYTES, *(m.architecture.max_length - FRAME_IDS for m in self._models)])
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """What follows each word in annotated text, for the first model that was trained on any."""
+        if not hasattr(self._models[0].codec, "annotation"):  # TEMP
+            return ()
+        return next((fields for model in self._models if (fields := model.codec.annotation.fields)), ())
+
+    def writers(self, target: str) -> list[Model]:
+        models = (self.model_for(source, target) for source in self.sources if self._hop(source, target))
+        return list({id(model): model for model in models if model}.values())
 
     def takes_hints(self, target: str) -> bool:
         """Whether every model that writes `target` was trained to use terms shown beside the source."""
-        models = (self._model_for(source, target) for source in self.sources if self._hop(source, target))
-        return all(model.codec.term_hints for model in models if model)
+        return all(model.codec.term_hints for model in self.writers(target))
+
+    def is_guided(self, source: str, target: str, via: str | None) -> bool:
+        """Whether each hop is made by a model that was trained to align words."""
+        hops = [(source, via), (via, target)] if via else [(source, target)]
+        return all((model := self.model_for(*hop)) and model.architecture.guided_alignment for hop in hops)
 
     def route(self, source: str, target: str, policy: RoutePolicy = "auto", via: str | None = None) -> Route:
         """Like `find`, but refuses a direction that has no route."""
@@ -103,6 +133,8 @@ class Router:
         if policy == "direct" or (policy == "auto" and hop == Route("direct")):
             return hop
         pivots = [via] if via else self._hubs
+        if policy == "auto" and (found := self._evidence(source, target)) and via in (None, found.via):
+            return hop if hop and found.direct >= found.pivot else Route("pivot", found.via)
         if policy == "pivot" and pivots and pivots[0] in (source, target):
             return hop  # a text in or for the pivot language has only one hop to make
         for pivot in pivots:
@@ -110,11 +142,19 @@ class Router:
                 return Route("pivot", pivot)
         return hop if policy == "auto" else None
 
+    def _evidence(self, source: str, target: str) -> Evidence | None:
+        """What the direction's model measured. That says nothing where another would make a pivot's hop."""
+        model = self.model_for(source, target)
+        if not model or not (found := model.routes.get(f"{source}:{target}")):
+            return None
+        hops = (source, found.via), (found.via, target)
+        return found if all(hop in self._trained and self.model_for(*hop) is model for hop in hops) else None
+
     def _hop(self, source: str, target: str) -> Route | None:
         """One pass through a model. Zero-shot needs one that has read the source and written the target."""
         if (source, target) in self._trained:
             return Route("direct")
-        model = self._model_for(source, target) if source != target else None
+        model = self.model_for(source, target) if source != target else None
         if model and model.directions.get(source) and any(target in t for t in model.directions.values()):
             return Route("zero-shot")
         return None
@@ -126,9 +166,14 @@ class Router:
             for source in self.languages
             for target in self.languages
             if source != target
-            and (model := self._model_for(source, target))
+            and (model := self.model_for(source, target))
             and target in model.directions.get(source, ())
         }
+
+    @cached_property
+    def _models(self) -> list[Model]:
+        models = (self.model_for(*direction) for direction in sorted(self._trained))
+        return list({id(model): model for model in models if model}.values())
 
     @cached_property
     def _hubs(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Text with inline markup, as documents hand it over and get it back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,3 +18,5 @@ class Mark:
 
 
 Segment = str | tuple[str | Mark, ...]
+Input = Segment | Mapping[str, str]
+"""A mapping holds one text in several languages, each under its tag."""

@@ -1,8 +1,9 @@
 """Where a sentence's inlines go in its translation.
 
-The sentence is translated whole, without its tags. To find the words that a pair of tags held, two more
-translations serve as probes: of those words alone, and of the sentence without them. The pair goes round the
-run of words that are like the first and absent from the second.
+The sentence is translated whole, without its tags. A pair goes round the run of words that came from those
+it held. A model that was trained to align words says which those are. For any other, two more translations
+serve as probes, of those words alone and of the sentence without them: the run is like the first and absent
+from the second.
 """
 
 import math
@@ -13,7 +14,10 @@ from functools import lru_cache
 from itertools import accumulate, islice
 
 from manyway.text.placeholders import POSITIONAL, STAND_IN, stand_in
+from manyway.translate.attention import between
+from manyway.translate.backend import Attention
 from manyway.translate.inline import Inline
+from manyway.translate.offsets import Placed, as_read
 from manyway.translate.passage import Sentence
 from manyway.translate.repair import insert
 from manyway.translate.words import share_before, tokens, word_gap, words
@@ -25,12 +29,12 @@ MAX_RUNS = 100_000
 LIKE, ABSENT, COST, DRIFT, STRETCH, COUNT = 0.6, 0.6, 0.9, 2.2, 0.4, 0.6
 """A run's score: for each word, its likeness and absence less a cost; less how far its place, its letters and
 its count of words are from the source's. Fitted on dev data with benchmarks/protection.py."""
+ATTENDED, DUE = 6.0, 0.5
+"""With attention, a word scores for the share of it that went to the tagged words, less what is due."""
 CERTAIN = 3.0
 FAR = 0.3
 """A move across more of the sentence than this costs no more: some languages turn it round."""
 
-Placed = tuple[int, int, Inline]
-"""An offset in the translation, how many characters there the inline replaces, and the inline."""
 Probes = Mapping[Inline, tuple[str, str]]
 """For an opening tag, the translations of its words alone and of the sentence without them."""
 
@@ -50,17 +54,18 @@ def probes(sentence: Sentence, text: str) -> Iterator[tuple[Inline, str, str]]:
                 yield tag, inside, outside
 
 
-def place(sentence: Sentence, translation: str, found: Probes) -> tuple[str, list[Placed]]:
+def place(
+    sentence: Sentence, translation: str, found: Probes, attention: Attention | None
+) -> tuple[str, list[Placed]]:
     """The translation, which holds each stand-in once, and its inlines in order, well nested."""
     inlines = sentence.inlines
     if translation == sentence.text:
-        names = STAND_IN.finditer(translation)
-        return translation, [(i.at, len(next(names)[0]) if i.kind == "word" else i.width, i) for i in inlines]
+        return translation, as_read(sentence)
     counted = [i for i in inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)]
     free = len(counted) < 2 or all(inline.kind == "word" for inline in counted)
     runs = sum(inline.kind == "open" for inline in inlines) * len(words(translation)) ** 2 // 2
     if free and len(inlines) <= MAX_MOVED_INLINES and runs <= MAX_RUNS:
-        placed = _Search(sentence, translation, found).run()
+        placed = _Search(sentence, translation, found, attention).run()
         if placed is not None:
             return translation, placed
     return _in_order(sentence, translation)
@@ -76,10 +81,13 @@ class _Node:
 
 
 class _Search:
-    def __init__(self, sentence: Sentence, translation: str, found: Probes) -> None:
+    def __init__(
+        self, sentence: Sentence, translation: str, found: Probes, attention: Attention | None
+    ) -> None:
         self._sentence, self._text, self._found = sentence, translation, found
         self._spans, self._words = tokens(translation), words(translation)
         self._source_spans = tokens(sentence.text)
+        self._weights = attention and between(attention, self._source_spans, self._spans).weights
         own = (inline for inline in sentence.inlines if inline.kind == "word")
         self._inlines = {stand_in(number): inline for number, inline in enumerate(own)}
 
@@ -207,6 +215,10 @@ class _Search:
             return [CERTAIN if word in own else -CERTAIN for word in self._words]
         if has_every_word:
             return [CERTAIN if word in own or not _is_sign(word) else -COST for word in self._words]
+        if self._weights is not None and (partner := node.tag.partner):
+            held = [end > node.tag.at and start < partner.at for start, end in self._source_spans]
+            shares = self._weights[:, held].sum(axis=1) / self._weights.sum(axis=1).clip(1e-6)
+            return list(ATTENDED * (shares - DUE))
         if node.tag not in self._found:
             return [float(word in own) for word in self._words]
         alone, without = ([word.lower() for word in words(probe)] for probe in self._found[node.tag])

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from manyway.text.placeholders import STAND_IN
 from manyway.text.terms import HINT_MARK
-from manyway.translate import capitals
-from manyway.translate.backend import Hypothesis, Output
+from manyway.translate import attention, capitals
+from manyway.translate.backend import Annotation, Hypothesis, Output
 from manyway.translate.glossary import Term, missing
 from manyway.translate.inline import Inline
+from manyway.translate.options import Options
 from manyway.translate.passage import Sentence
 from manyway.translate.repair import clean, insert
+from manyway.translate.risk import by_consensus
 from manyway.translate.routes import Route
 from manyway.translate.words import share_before
 
@@ -34,9 +36,18 @@ class Task:
     """Glossary terms that the translation must hold."""
     hints: tuple[str, ...] = ()
     """Glossary terms that it should hold."""
+    others: tuple[tuple[str, str], ...] = ()
+    """The sentence in more languages, as `(text, language)`."""
+    annotation: Annotation = ()
+    aligned: bool = False
+    """Its tags are placed by the model's attention, and so need no probes."""
     probes: dict[Inline, tuple["Task", "Task"]] = field(default_factory=dict)
     output: Output | None = None
     """None where the sentence is kept."""
+
+    @property
+    def first_stop(self) -> str:
+        return self.route.via or self.target
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -68,25 +79,34 @@ class Task:
                 wanted.append((word, share_before(source, at)))
         return insert(text, wanted, after)
 
-    def finish(self, output: Output) -> None:
+    def finish(self, output: Output, options: Options) -> None:
         """Keep the hypotheses that hold text, repaired. Those that needed no repair come first."""
-        self.warnings += output.warnings
-        found = [
-            (text, self.lacks(text), h.score) for h in output.hypotheses if (text := self.cleaned(h.text))
-        ]
+        found = [(h, text, self.lacks(text)) for h in output.hypotheses if (text := self.cleaned(h.text))]
         if not found:
-            self.warnings += (NO_TEXT,)
+            self.warnings += (*output.warnings, NO_TEXT)
             return
         if len(found) > 1:
-            found.sort(key=lambda each: bool(each[1]))
-        if found[0][1]:
-            what = "glossary term" if not all(map(STAND_IN.fullmatch, found[0][1])) else "placeholder"
-            self.warnings += (f"the model left out a {what}, which was put in by its place in the source",)
-        hypotheses = []
-        for text, lacking, score in found:
-            if lacking:
-                text = self.completed(text, lacking, len(self.prefix))
-                if broken := self.lacks(text):  # a word went into the middle of a term
-                    text = insert(text, [(term, 1.0) for term in broken], len(text))
-            hypotheses.append(Hypothesis(capitals.shout(text, self.target) if self.shouted else text, score))
-        self.output = Output(tuple(hypotheses), output.tokens)
+            found.sort(key=lambda each: bool(each[2]))
+        hypotheses = tuple([self._repaired(*each) for each in found])
+        if options.mbr:
+            hypotheses = by_consensus(hypotheses)[: options.n_best]
+        self.output = output.reordered(hypotheses)
+        self.warnings += self.output.warnings
+
+    def _repaired(self, raw: Hypothesis, text: str, lacking: list[str]) -> Hypothesis:
+        """`text` is the cleaned hypothesis. Its attention comes out with a row for each word."""
+        warnings, looked = raw.warnings, raw.attention
+        if lacking:
+            what = "placeholder" if all(map(STAND_IN.fullmatch, lacking)) else "glossary term"
+            warnings += (f"the model left out a {what}, which was put in by its place in the source",)
+            text = self.completed(text, lacking, len(self.prefix))
+            if broken := self.lacks(text):  # a word went into the middle of a term
+                text = insert(text, [(term, 1.0) for term in broken], len(text))
+        if self.shouted:
+            text = capitals.shout(text, self.target)
+        if looked:
+            warnings += attention.uncovered_warning(looked, self.sentence.text)
+            looked = attention.rewritten(looked, raw.text, text)
+        elif text == raw.text:
+            return raw
+        return Hypothesis(text, raw.score, warnings, looked)

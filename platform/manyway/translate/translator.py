@@ -1,20 +1,34 @@
 """The blocking interface: a planner, driven against one backend."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from os import PathLike
 from typing import Any, overload
 
 from manyway.errors import UserError
+from manyway.translate import annotated, pairs
 from manyway.translate.backend import Backend, Job
 from manyway.translate.glossary import Glossary
 from manyway.translate.glossary_files import read_glossary
+from manyway.translate.inline import text_of
 from manyway.translate.options import Options
-from manyway.translate.passage import check_segments, check_texts
+from manyway.translate.passage import check_inputs, check_texts
 from manyway.translate.planner import Planner
 from manyway.translate.result import Translation
-from manyway.translate.segment import Segment
+from manyway.translate.routes import KEPT
+from manyway.translate.segment import Input
+from manyway.translate.sources import by_language
+
+SCORING_OPTIONS = {
+    "length_penalty",
+    "lm_weight",
+    "over_penalty",
+    "under_penalty",
+    "tags",
+    "annotated",
+    "align",
+    "route",
+}
 
 
 class Translator:
@@ -28,13 +42,13 @@ class Translator:
 
     @overload
     def translate(
-        self, texts: Iterable[Segment], to: str, source: str | None = None, beam: int = 4, **options: Any
+        self, texts: Iterable[Input], to: str, source: str | None = None, beam: int = 4, **options: Any
     ) -> list[Translation]: ...
 
     @overload
     def translate(
         self,
-        texts: Iterable[Segment],
+        texts: Iterable[Input],
         to: Sequence[str],
         source: str | None = None,
         beam: int = 4,
@@ -43,7 +57,7 @@ class Translator:
 
     def translate(
         self,
-        texts: Iterable[Segment],
+        texts: Iterable[Input],
         to: str | Sequence[str],
         source: str | None = None,
         beam: int = 4,
@@ -53,11 +67,12 @@ class Translator:
     ) -> list[Translation] | dict[str, list[Translation]]:
         """One result for each text, in order; with a list of targets, such a list for each, under its name.
 
-        `source` is detected for each sentence unless it is given. `prefix` is how a translation must start:
-        one string for all, or one for each text. `options` are the fields of `Options`; `glossary` may
-        also be a file, or a dict of terms and their translations.
+        A text may be a dict that holds it in several languages. Otherwise `source` is detected for each
+        sentence unless it is given. `prefix` is how a translation must start: one string for all, or one for
+        each text. `options` are the fields of `Options`; `glossary` may also be a file, or a dict of terms
+        and their translations.
         """
-        texts = list(check_segments(texts))
+        texts = check_inputs(texts)
         if isinstance(glossary := options.get("glossary"), str | PathLike):
             options["glossary"] = read_glossary(glossary)
         elif isinstance(glossary, Mapping):
@@ -75,40 +90,74 @@ class Translator:
 
     def score(
         self,
-        texts: Iterable[str],
+        texts: Iterable[Input],
         translations: Iterable[str],
         to: str,
         source: str | None = None,
         length_penalty: float = 1.0,
+        **options: Any,
     ) -> list[float | None]:
-        """The model's log-probability of each translation, divided by its length to `length_penalty`.
+        """The score that a search with these options would give each translation.
 
         Each pair is scored whole and in one hop, as given. It has no score if a side is blank or
         too long for the model.
         """
-        texts, translations = check_texts(texts), check_texts(translations, "translation")
+        given = self._pairs(texts, translations, to, source, length_penalty=length_penalty, **options)
+        return pairs.ask(self.backend.score, given, self.planner.router.max_bytes)
+
+    def align(
+        self,
+        texts: Iterable[Input],
+        translations: Iterable[str],
+        to: str,
+        source: str | None = None,
+        both_ways: bool = False,
+        **options: Any,
+    ) -> list[pairs.Alignment | None]:
+        """Each pair's word alignment, where `score` would give it a score.
+
+        With `both_ways`, the model also reads each pair the other way round, and the two are averaged.
+        """
+        given = self._pairs(texts, translations, to, source, align=True, **options)
+        for job, _ in filter(None, given) if both_ways else ():
+            self.planner.router.route(job.target, job.source, "direct")
+        return pairs.align(self.backend, given, self.planner.router.max_bytes, both_ways)
+
+    def _pairs(
+        self, texts: Iterable[Input], translations: Iterable[str], to: str, source: str | None, **given: Any
+    ) -> list[pairs.Pair | None]:
+        texts, translations = check_inputs(texts), check_texts(translations, "translation")
         if len(texts) != len(translations):
             raise UserError(f"{len(texts)} texts need as many translations, not {len(translations)}")
-        options = _options(length_penalty=length_penalty, route="direct")
+        options = _options(**given | {"route": "direct"})
+        if unfit := options.model_fields_set - SCORING_OPTIONS:
+            raise UserError(f"{min(unfit)} does not apply to given translations")
         (target,), source, _ = self.planner.check([to], source, options)
-        if source == target:
-            raise UserError(f"the source and the target are both {target}")
-        scores: list[float | None] = [None] * len(texts)
-        fitting = {}
-        for index, pair in enumerate(zip(texts, translations, strict=True)):
-            text, translation = (side.strip() for side in pair)
-            if text and translation:
-                job = Job(text, source or self._source_of(text, target), target, options.search)
-                if max(len(text.encode()), len(translation.encode())) <= self.planner.router.max_bytes:
-                    fitting[index] = job, translation
-                else:
-                    with suppress(UserError):  # only the engine knows whether it fits
-                        (scores[index],) = self.backend.score([job], [translation])
-        if fitting:
-            jobs, given = zip(*fitting.values(), strict=True)
-            for index, score in zip(fitting, self.backend.score(jobs, given), strict=True):
-                scores[index] = score
-        return scores
+        jobs = (self._job(text, source, target, options) for text in texts)
+        return [
+            (job, translation.strip()) if job and translation.strip() else None
+            for job, translation in zip(jobs, translations, strict=True)
+        ]
+
+    def _job(self, given: Input, source: str | None, target: str, options: Options) -> Job | None:
+        router = self.planner.router
+        sources = (
+            [(source, text_of(given))]
+            if isinstance(given, str | tuple)
+            else by_language(given, source, router).items()
+        )
+        (source, (text, words)), *more = (
+            (language, annotated.split_off(line.strip(), router.fields, options.annotated))
+            for language, line in sources
+        )
+        others = tuple((other, language) for language, (other, _) in more if language)
+        for language in filter(None, [source, *(language for _, language in others)]):
+            if router.route(language, target, "direct") is KEPT:
+                raise UserError(f"the source and the target are both {target}")
+        if not text:
+            return None
+        source = source or self._source_of(text, target)
+        return Job(text, source, target, options.search, others=others, tags=options.tags, annotation=words)
 
     def _source_of(self, text: str, target: str) -> str:
         detector, router = self.planner.detector, self.planner.router

@@ -80,5 +80,6 @@ def open_backend(profile: Profile, spec: EngineSpec) -> LocalBackend:
     if not profile.rerank and not profile.search:
         return engine
     whole = spec.model_copy(update={"shortlist": False})
-    judges = [Judge(Engine.open(each, whole), Manifest.read(each)) for each in profile.rerank]
+    fields = Manifest.read(profile.model).codec.annotation.fields
+    judges = [Judge(Engine.open(each, whole), Manifest.read(each), fields) for each in profile.rerank]
     return ProfiledBackend(engine, judges, profile)

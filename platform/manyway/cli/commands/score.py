@@ -6,13 +6,14 @@ from contextlib import nullcontext
 from itertools import zip_longest
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from manyway.cli import decoding as flags
 from manyway.errors import UserError
 
 
 def command(
+    context: Context,
     model: flags.Model,
     sources: Annotated[str, Argument(metavar="SOURCES", help="One sentence a line.")],
     translations: Annotated[str, Argument(metavar="TRANSLATIONS", help="Their translations, line by line.")],
@@ -20,6 +21,15 @@ def command(
     source: flags.Source = None,
     out: Annotated[str | None, Option("-o", "--out", metavar="OUT", help="Default: standard output.")] = None,
     length_penalty: flags.LengthPenalty = 1.0,
+    ensemble: flags.Ensemble = None,
+    ensemble_weights: flags.EnsembleWeights = None,
+    rerank: flags.Rerank = None,
+    rerank_weights: flags.RerankWeights = None,
+    lm: flags.Lm = None,
+    lm_weight: flags.LmWeight = None,
+    over_penalty: flags.OverPenalty = None,
+    under_penalty: flags.UnderPenalty = None,
+    tags: flags.Tags = None,
     precision: flags.Precision = None,
     threads: flags.Threads = None,
 ) -> None:
@@ -28,15 +38,14 @@ def command(
     from manyway.translate.stream import batches, open_output
     from manyway.workflows.load import load, open_planner
 
-    open_planner(model).check(
-        [to], source, Options.parse({"length_penalty": length_penalty, "route": "direct"})
-    )
+    profile, options = flags.profile_in(context), flags.options_in(context)
+    open_planner(profile).check([to], source, Options.parse(options | {"route": "direct"}))
     translator = None
     with open_output(out) if out else nullcontext(sys.stdout.buffer) as sink:
         for batch in batches(_pairs(sources, translations), length=lambda pair: sum(map(len, pair))):
             texts, candidates = zip(*batch, strict=True)
-            translator = translator or load(model, precision, threads, shortlist=False)
-            scores = translator.score(texts, candidates, to, source, length_penalty)
+            translator = translator or load(profile, precision, threads, shortlist=False)
+            scores = translator.score(texts, candidates, to, source, **options)
             sink.write("".join("nan\n" if score is None else f"{score:.6f}\n" for score in scores).encode())
 
 

@@ -36,6 +36,16 @@ def command(
     route: flags.Route = "auto",
     via: flags.Via = None,
     split: flags.Split = True,
+    ensemble: flags.Ensemble = None,
+    ensemble_weights: flags.EnsembleWeights = None,
+    rerank: flags.Rerank = None,
+    rerank_weights: flags.RerankWeights = None,
+    candidates: flags.Candidates = None,
+    lm: flags.Lm = None,
+    lm_weight: flags.LmWeight = None,
+    over_penalty: flags.OverPenalty = None,
+    under_penalty: flags.UnderPenalty = None,
+    tags: flags.Tags = None,
     precision: flags.Precision = None,
     threads: flags.Threads = None,
     shortlist: flags.Shortlist = None,
@@ -56,16 +66,16 @@ def command(
     from manyway.translate.options import Options
     from manyway.workflows.load import load, open_planner
 
-    options = flags.options_in(context)
+    profile, options = flags.profile_in(context), flags.options_in(context)
     targets = flags.listed(to)
-    open_planner(model).check(targets, source, Options.parse(options))
+    open_planner(profile).check(targets, source, Options.parse(options))
     if n_best > 1 and not as_json:
         raise UserError("--n-best needs --json, since plain output has one line for each line")
     paths = [out.replace("{to}", target) for target in targets] if out and "{to}" in out else [out]
     if len(paths) < len(targets) and not as_json:
         raise UserError("several targets need --json, or a file each, as in -o 'out.{to}.txt'")
     file = None if file == "-" else file
-    opener = partial(load, model, precision, threads, shortlist, cache=DEFAULT_SIZE if cache else 0)
+    opener = partial(load, profile, precision, threads, shortlist, cache=DEFAULT_SIZE if cache else 0)
     run = Run(opener, targets, paths, source, options)
     if file and not lines and is_document(file, encoding):
         if as_json or prefix:
