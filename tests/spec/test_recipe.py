@@ -18,7 +18,7 @@ def test_a_recipe_file_as_editors_save_it(tmp_path, encoding, line_end):
     (tmp_path / "recipe.yaml").write_bytes(TEXT.replace("\n", line_end).encode(encoding))
     recipe = Recipe.from_arguments([str(tmp_path / "recipe.yaml"), "train.steps=5"])
     assert recipe.data.languages == ("en", "no", "de")
-    assert recipe.data.train == ("corpus/größe",)
+    assert [corpus.path for corpus in recipe.data.train] == ["corpus/größe"]
     assert (recipe.train.learning_rate, recipe.train.steps) == (0.001, 5)
 
 

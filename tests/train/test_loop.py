@@ -156,7 +156,7 @@ def test_patience_stops_a_run_and_the_best_checkpoint_is_published(corpus, tmp_p
     ranks.train(tmp_path, corpus, *keys)
     assert [row["step"] for row in ranks.rows(tmp_path, "validation")] == [2, 4, 6, 8]
     assert Checkpoints(str(tmp_path)).steps() == [2, 8]
-    assert Manifest.read(tmp_path / "model").origin["best_step"] == 2
+    assert Manifest.read(tmp_path / "model").origin["checkpoints"] == [2]
 
 
 def test_divergence_stops_with_a_reason_and_saves_nothing_broken(corpus, tmp_path):
@@ -170,4 +170,4 @@ def test_a_corpus_too_small_for_a_dev_set_still_trains(tmp_path):
     ranks.train(
         tmp_path / "run", toy.write_corpus(tmp_path / "train", 5, languages=("en", "de")), "train.steps=2"
     )
-    assert Manifest.read(tmp_path / "run/model").origin["best_step"] == 2
+    assert Manifest.read(tmp_path / "run/model").origin["checkpoints"] == [2]

@@ -2,7 +2,8 @@ import pytest
 
 from manyway.errors import UserError
 from manyway.spec.recipe import Recipe
-from manyway.train.settings import CorpusFacts, Hardware, choose, settle
+from manyway.spec.shaping import Givens
+from manyway.train.settings import Hardware, choose, settle
 
 LAPTOP, OLD_LAPTOP, CLUSTER = (
     Hardware("cpu", 1, 2, True),
@@ -16,7 +17,7 @@ def recipe_of(*keys):
 
 
 def choices_for(*keys, hardware=LAPTOP, corpus=2_000_000):
-    return choose(recipe_of(*keys), hardware, CorpusFacts(("de", "en"), 4000, corpus), None)
+    return choose(recipe_of(*keys), hardware, Givens(4000, ("de", "en")), corpus)
 
 
 def test_the_model_grows_with_the_budget_and_the_corpus():

@@ -11,7 +11,7 @@ from manyway.text.codec import CodecSpec
 class Defaults(Spec):
     """What an engine on a CPU uses unless told otherwise, and the dev scores that chose it."""
 
-    precision: Literal["fp32", "int8"] = "fp32"
+    precision: Literal["fp32", "bf16", "int8"] = "fp32"
     shortlist: bool = False
     chrf: dict[str, float] = {}
 

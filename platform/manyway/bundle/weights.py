@@ -9,7 +9,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from manyway.errors import UserError
-from manyway.model.transformer import Transformer
+from manyway.model.build import build_network
+from manyway.model.network import Network
 from manyway.spec.architecture import Architecture
 
 PART_BYTES = 1 << 30
@@ -28,10 +29,10 @@ def save_weights(folder: Path, tensors: Iterable[tuple[str, Tensor]]) -> None:
     save_file(part, folder / f"weights-{written:03}.safetensors")
 
 
-def load_network(folder: Path, shape: Architecture) -> Transformer:
+def load_network(folder: Path, shape: Architecture) -> Network:
     """The network on the CPU, in the precision it was stored in, mapped from its files."""
     with torch.device("meta"):
-        network = Transformer(shape)
+        network = build_network(shape)
     try:
         parts = [load_file(file) for file in sorted(folder.glob("weights-*.safetensors"))]
         network.load_state_dict({name: part[name] for part in parts for name in part}, assign=True)

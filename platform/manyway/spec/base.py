@@ -71,6 +71,14 @@ def with_overrides(settings: Mapping[str, Any], overrides: Iterable[str]) -> dic
         dotted, equals, text = override.partition("=")
         if not equals or not dotted:
             raise UserError(f"{override!r} is not a setting; write dotted.key=value")
+        result = with_values(result, {dotted: _override_value(text, dotted)})
+    return result
+
+
+def with_values(settings: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings`, with a value for each dotted key."""
+    result = dict(settings)
+    for dotted, value in values.items():
         *sections, key = dotted.split(".")
         section = result
         for name in sections:
@@ -79,7 +87,7 @@ def with_overrides(settings: Mapping[str, Any], overrides: Iterable[str]) -> dic
                 raise UserError(f"{dotted}: {name} is not a section")
             section[name] = dict(inner)
             section = section[name]
-        section[key] = _override_value(text, dotted)
+        section[key] = value
     return result
 
 

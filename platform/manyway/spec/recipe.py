@@ -1,14 +1,19 @@
 """The recipe: one YAML file, with dotted overrides, that says all about a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from manyway import storage
-from manyway.spec.base import Spec, read_yaml, with_overrides
-from manyway.spec.data import DataSpec, VocabularySpec
-from manyway.spec.training import BRANCH_KEYS, SHAPE_KEYS, MixtureSpec, ModelSpec, TrainSpec
+from manyway.errors import UserError
+from manyway.spec.base import Spec, read_yaml, with_overrides, with_values
+from manyway.spec.data import AugmentSpec, DataSpec
+from manyway.spec.pairs import check_pairs
+from manyway.spec.shaping import Givens, shape_of
+from manyway.spec.training import MixtureSpec, ModelSpec, TrainSpec
+from manyway.spec.tuning import TuneSpec
+from manyway.spec.vocabulary import HEAD, VocabularySpec
 
 
 class Recipe(Spec):
@@ -20,7 +25,9 @@ class Recipe(Spec):
     vocabulary: VocabularySpec = VocabularySpec()
     model: ModelSpec = ModelSpec()
     mixture: MixtureSpec = MixtureSpec()
+    augment: AugmentSpec = AugmentSpec()
     train: TrainSpec = TrainSpec()
+    tune: TuneSpec = TuneSpec()
 
     @property
     def prepared(self) -> str:
@@ -30,17 +37,41 @@ class Recipe(Spec):
     def from_arguments(cls, arguments: Sequence[str]) -> Self:
         """Read `[RECIPE.yaml] [dotted.key=value ...]`."""
         has_file = bool(arguments) and "=" not in arguments[0]
-        given = with_overrides(read_yaml(arguments[0]) if has_file else {}, arguments[has_file:])
+        return cls._of(with_overrides(read_yaml(arguments[0]) if has_file else {}, arguments[has_file:]))
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """A copy with other values for some dotted keys. None stands for the default."""
+        return self._of(with_values(self.model_dump(exclude_unset=True), values))
+
+    @classmethod
+    def _of(cls, given: dict[str, Any]) -> Self:
         sections = {name: _without_nulls(keys) for name, keys in given.items() if isinstance(keys, dict)}
         return cls.parse(_without_nulls(given | sections))
 
     @model_validator(mode="after")
-    def _check_parent(self) -> Self:
-        fixed = {f"model.{key}": getattr(self.model, key) for key in ("preset", *SHAPE_KEYS, *BRANCH_KEYS)}
-        for key, value in (fixed | {"vocabulary.size": self.vocabulary.size}).items():
-            if self.model.parent and value is not None:
-                raise ValueError(f"model.parent fixes {key}; leave one of them out")
+    def _check_pairs(self) -> Self:
+        check_pairs(
+            self.dotted("data", "vocabulary", "model", "augment", "train")
+            | {
+                "data.alignments": self.data.has_alignments,
+                "head in data.annotation.fields": hasattr(self.data, "annotation")
+                and HEAD in self.data.annotation.fields,
+                "train.select_by=chrf": self.train.select_by == "chrf",
+            }
+        )
+        if not self.model.parent:
+            try:
+                shape_of(
+                    self.model, self.train, self.model.preset or "big", Givens(1, (), self.data.monolingual)
+                )
+            except UserError as error:
+                raise ValueError(str(error)) from None
         return self
+
+    def dotted(self, *sections: str) -> dict[str, Any]:
+        """Every key of those sections."""
+        dumped = self.model_dump(mode="json", include=set(sections))
+        return {f"{name}.{key}": value for name, keys in dumped.items() for key, value in keys.items()}
 
 
 def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Resume checkpoints: whole tensors by name, so that any number of workers at any ZeRO stage can continue."""
 
-import shutil
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -17,6 +17,7 @@ from manyway import storage
 from manyway.bundle.weights import read_weight, save_weights
 from manyway.errors import UserError
 from manyway.spec.base import Spec
+from manyway.spec.training import TrainSpec
 from manyway.train.settings import Identity
 
 if TYPE_CHECKING:
@@ -40,18 +41,26 @@ class Position(BaseModel):
     """Of the repeats that `mixture.max_repeats` allows."""
     validation_seconds: float = 0.0
     """What the latest validation took, and so what a budget in minutes keeps back for the last one."""
-    best_step: int | None = None
-    best_score: float | None = None
-    """Macro chrF, or minus the macro loss."""
+    scores: dict[int, float] = {}
+    """For each validation whose checkpoint is kept, by step: macro chrF, or minus the macro loss."""
     stale_validations: int = 0
-    validated_step: int | None = None
+
+    @property
+    def best_step(self) -> int:
+        return self.best_steps(1)[0]
+
+    def best_steps(self, count: int) -> list[int]:
+        return sorted(self.scores, key=lambda step: (-self.scores[step], step))[:count]
+
+    def chosen_steps(self, train: TrainSpec) -> list[int]:
+        """The checkpoints that a bundle would be made from now."""
+        steps = self.best_steps(train.average) if train.average_of == "best" else self.scores
+        return sorted(steps)[-train.average :]
 
     def note_validation(self, score: float, seconds: float) -> None:
-        self.validated_step, self.validation_seconds = self.step, seconds
-        if self.best_score is None or score > self.best_score:
-            self.best_step, self.best_score, self.stale_validations = self.step, score, 0
-        else:
-            self.stale_validations += 1
+        is_best = score > max(self.scores.values(), default=-math.inf)
+        self.stale_validations = 0 if is_best else self.stale_validations + 1
+        self.scores[self.step], self.validation_seconds = score, seconds
 
 
 class Checkpoint(Spec):
@@ -80,23 +89,25 @@ class Checkpoints:
         steps = self.steps()
         return storage.read_manifest(self.folder(steps[-1]), Checkpoint) if steps else None
 
-    def save(self, checkpoint: Checkpoint, sharded: "Sharded", cursors: NDArray, keep: int) -> None:
+    def save(self, checkpoint: Checkpoint, sharded: "Sharded", cursors: NDArray, train: TrainSpec) -> None:
         """All ranks call this; the first writes, holding a part of the tensors at a time."""
-        step = checkpoint.position.step
+        position, step = checkpoint.position, checkpoint.position.step
         weights = _finite(sharded.weights(), step)
         if dist.get_rank() > 0:
             deque(weights, maxlen=0)
             deque(sharded.optimiser_state(), maxlen=0)
             return
+        latest = sorted({*self.steps(), step})[-train.keep :]
+        kept = {*latest, *position.best_steps(1), *position.chosen_steps(train)}
+        position.scores = {each: score for each, score in position.scores.items() if each in kept}
         with storage.publish(self.folder(step)) as draft:
             save_weights(draft, weights)
             (draft / _OPTIMISER).mkdir()
             save_weights(draft / _OPTIMISER, sharded.optimiser_state())
             np.save(draft / _CURSORS, cursors, allow_pickle=False)
             storage.write_manifest(draft, checkpoint)
-        for old in self.steps()[:-keep]:
-            if old != checkpoint.position.best_step:
-                storage.remove(self.folder(old))
+        for old in set(self.steps()) - kept:
+            storage.remove(self.folder(old))
         storage.discard_drafts(self._root)
 
     def load(self, step: int, sharded: "Sharded") -> NDArray:
@@ -107,9 +118,15 @@ class Checkpoints:
         sharded.set_step(step)
         return np.load(folder / _CURSORS, allow_pickle=False)
 
-    def copy_weights(self, step: int, bundle: Path) -> None:
-        for file in storage.fetch(self.folder(step)).glob("*.safetensors"):
-            shutil.copyfile(file, bundle / file.name)
+    def mean_weight(self, steps: Sequence[int]) -> Callable[[str], Tensor]:
+        """Reads a weight's mean over those checkpoints. A weight that never moved is given exactly."""
+        first, *others = (storage.fetch(self.folder(step)) for step in steps)
+
+        def read(name: str) -> Tensor:
+            base = read_weight(first, name)
+            return base + sum(read_weight(folder, name) - base for folder in others) / len(steps)
+
+        return read
 
 
 def diverged(step: int) -> UserError:

@@ -2,59 +2,70 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from statistics import fmean
 
-import numpy as np
 import torch
 import torch.distributed as dist
-from numpy.typing import NDArray
 from torch import Tensor
 
-from manyway import storage
-from manyway.bundle.weights import read_weight
 from manyway.data import batches
-from manyway.data.hints import with_hints
+from manyway.data.example import Example
+from manyway.data.feed import Feed
 from manyway.data.mixture import Mixture, count_labels
 from manyway.data.prepared import Prepared
-from manyway.languages import Direction
 from manyway.model.packed import Dropout
+from manyway.model.substrings import Substrings
 from manyway.ops.training.fused import use_threads
-from manyway.train import cost, schedule
+from manyway.train import cost, schedule, unseen
 from manyway.train.checkpoint import Checkpoint, Checkpoints, Position, diverged
 from manyway.train.metrics import MetricsLog, Row
 from manyway.train.objective import Objective, fastest_ops
 from manyway.train.settings import Run
 from manyway.train.supervisor import Request, Supervisor
-from manyway.train.validation import DevSample, dev_losses, sample_dev
+from manyway.train.transfer import Inheritance
+from manyway.train.validation import dev_chrf, dev_losses, sample_dev
 from manyway.train.zero import Loss, Sharded
+from manyway.translate.backend import Job
 
 LOG_EVERY = 10
 _POLL_SECONDS = 1.0
 
-Validator = Callable[[DevSample, Iterator[tuple[str, Tensor]]], dict[Direction, float]]
-"""Called on all ranks with the weights; gives all of them each direction's chrF."""
+Translate = Callable[[Iterator[tuple[str, Tensor]], Sequence[Job]], list[str]]
+"""Called on all ranks together, with the weights and each rank's own jobs."""
 
 
 class Trainer:
     def __init__(
-        self, run: Run, data: Prepared, device: torch.device, validate: Validator, supervisor: Supervisor
+        self, run: Run, data: Prepared, device: torch.device, translate: Translate, supervisor: Supervisor
     ) -> None:
         self._run, self._data, self._device = run, data, device
-        self._validate, self._supervisor = validate, supervisor
+        self._translate_with, self._supervisor = translate, supervisor
         self._settings = settings = run.settings
         choices = run.identity.choices
         shape = choices.architecture
         use_threads(settings.threads)
         dropout = Dropout(choices.dropout, choices.attention_dropout, choices.ffn_dropout)
         self._objective = Objective(
-            fastest_ops(shape, device), dropout, settings.label_smoothing, settings.balance
+            fastest_ops(shape, device),
+            dropout,
+            settings.label_smoothing,
+            substrings=Substrings.of(shape, data.codec, device),
+            **settings.model_dump(include={"balance", "alignment", "dependency", "coverage", "factors"}),
         )
         self._mixture = Mixture(data.shards, data.pair_counts, data.directions, run.mixture, settings.seed)
-        self._dev = sample_dev(data, settings.validation_sentences, shape.max_length)
+        self._feed = Feed(data, run.augment, shape.max_length, links=settings.alignment > 0)
+        self._unseen = unseen.UnseenDirections(
+            data.directions, data.codec, settings.online_backtranslation, shape.max_length
+        )
+        self._dev = sample_dev(
+            data, run.validated(data.directions), settings.validation_sentences, shape.max_length
+        )
+        self._inherited = Inheritance(run, data.codec)
         self._passes = math.ceil(settings.batch_tokens / dist.get_world_size() / settings.micro_batch_tokens)
-        self._sharded = Sharded(shape, settings, self._passes, device)
+        self._sharded = Sharded(shape, settings, self._passes, device, self._inherited)
         self._host = dist.new_group(backend="gloo")  # for agreeing on things without waiting for a GPU
         self._checkpoints = Checkpoints(run.run_dir)
         self._position = self._restore()
@@ -66,8 +77,9 @@ class Trainer:
         if latest := self._checkpoints.latest():
             self._mixture.cursors = self._checkpoints.load(latest.position.step, self._sharded)
             return latest.position
-        if self._run.parent:
-            self._sharded.load_weights(partial(read_weight, storage.fetch(self._run.parent)))
+        if self._run.model.parent or self._run.model.language_model:
+            fresh = self._sharded.weight
+            self._sharded.load_weights(lambda name: self._inherited.weight(name, partial(fresh, name)))
         return Position()
 
     def train(self) -> Position | None:
@@ -90,18 +102,24 @@ class Trainer:
             if validates or request or position.elapsed - saved_at >= 60 * settings.checkpoint_minutes:
                 self._save()
                 saved_at = position.elapsed
-            if request == Request.SAVE_AND_STOP and share < 1:
+            if share < 1 and (request == Request.SAVE_AND_STOP or (validates and self._is_called_off())):
                 return None
-        if position.validated_step != position.step:  # resumed with a budget that was already spent
+        if position.step not in position.scores:  # resumed with a budget that was already spent
             self._record_validation()
             self._save()
         return position
 
     def _step(self, rate: float, share: float) -> None:
         position, started = self._position, time.perf_counter()
-        examples = self._mixture.draw(position.step, self._settings.batch_tokens, share)
-        tokens, parts = count_labels(examples), batches.split(examples, dist.get_world_size() * self._passes)
-        losses = [self._loss_of(self._read(part)) for part in parts[dist.get_rank() :: dist.get_world_size()]]
+        drawn = self._mixture.draw(position.step, self._settings.batch_tokens, share)
+        tokens, parts = count_labels(drawn), batches.split(drawn, dist.get_world_size() * self._passes)
+        passes = [
+            self._feed.read(part, position.step) for part in parts[dist.get_rank() :: dist.get_world_size()]
+        ]
+        if self._settings.online_backtranslation and share >= unseen.STARTS_AT:
+            rewritten = iter(self._unseen.rewrite([*chain(*passes)], position.step, self._translate))
+            passes = [[next(rewritten) for _ in examples] for examples in passes]
+        losses = [self._loss_of(examples) for examples in passes]
         torch.manual_seed(hash((self._settings.seed, position.step, dist.get_rank())))
         self._loss += self._sharded.step(losses, tokens, rate)
         self._loss_tokens += tokens
@@ -111,13 +129,14 @@ class Trainer:
         position.seconds += time.perf_counter() - started
         self._read_clock()
 
-    def _read(self, examples: NDArray[np.void]) -> list[batches.Pair]:
-        data, max_length = self._data, self._run.identity.choices.architecture.max_length
-        pairs = batches.read_pairs(examples, data.shards, data.directions)
-        return with_hints(pairs, data.codec, self._position.step, max_length)
+    def _translate(self, jobs: Sequence[Job]) -> list[str]:
+        return self._translate_with(self._sharded.weights(), jobs)
 
-    def _loss_of(self, pairs: list[batches.Pair]) -> Loss:
-        return partial(self._objective.loss, batch=batches.Batch.of(pairs, self._data.codec, self._device))
+    def _loss_of(self, examples: list[Example]) -> Loss:
+        return partial(self._objective.loss, batch=batches.Batch.of(examples, self._data.codec, self._device))
+
+    def _is_called_off(self) -> bool:
+        return bool(self._greatest(not self._supervisor.may_go_on()))
 
     def _greatest(self, value: float) -> float:
         """Of all ranks' values, so that they decide alike."""
@@ -154,18 +173,19 @@ class Trainer:
     def _record_validation(self) -> None:
         position, before = self._position, self._position.elapsed
         if not self._dev:  # then the latest is the best
-            position.best_step = position.validated_step = position.step
+            position.note_validation(position.step, 0.0)
             return
         metrics = {"loss": dev_losses(self._dev, self._data, self._objective, self._sharded, self._device)}
         if not all(map(math.isfinite, metrics["loss"].values())):
             raise diverged(position.step)
         if self._settings.select_by == "chrf":
-            metrics["chrf"] = self._validate(self._dev, self._sharded.weights())
+            metrics["chrf"] = dev_chrf(self._dev, self._translate)
         macro = {name: fmean(values.values()) for name, values in metrics.items()}
         self._read_clock()
         position.note_validation(macro.get("chrf", -macro["loss"]), position.elapsed - before)
         directions = {":".join(each): {name: metrics[name][each] for name in metrics} for each in self._dev}
-        self._record({"validation": {"macro": macro, "directions": directions}})
+        totals = position.model_dump(include={"target_tokens", "seconds"})
+        self._record({"validation": {"macro": macro, "directions": directions}, **totals})
 
     def _record(self, fields: Row) -> None:
         if self._log:
@@ -177,4 +197,4 @@ class Trainer:
         if self._log:
             self._log.flush()
         checkpoint = Checkpoint(identity=self._run.identity, position=self._position)
-        self._checkpoints.save(checkpoint, self._sharded, self._mixture.cursors, self._settings.keep)
+        self._checkpoints.save(checkpoint, self._sharded, self._mixture.cursors, self._settings)

@@ -1,20 +1,33 @@
 """A recipe with every open choice made: from the corpus, the budget and the hardware."""
 
 import math
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from manyway.errors import UserError
+from manyway.languages import Direction, expand_directions
 from manyway.spec.architecture import Architecture
 from manyway.spec.base import Spec
+from manyway.spec.data import AugmentSpec
 from manyway.spec.recipe import Recipe
-from manyway.spec.training import BRANCH_KEYS, PRESETS, SHAPE_KEYS, MixtureSpec, ModelSpec, Preset, TrainSpec
+from manyway.spec.shaping import Givens, shape_of
+from manyway.spec.training import (
+    ADDABLE_KEYS,
+    PARTS,
+    SHAPE_KEYS,
+    VARIANT_KEYS,
+    MixtureSpec,
+    ModelSpec,
+    Preset,
+    TrainSpec,
+)
 from manyway.train import cost
 
 _DEFAULT_PASSES = 10
 _FEWEST_DEFAULT_TOKENS = 300_000
 _TRAIN_CHOICES = {"batch_tokens", "learning_rate", "select_by"}
 _CHRF_PARAMETERS = 10**9
+_FINE_TUNING_RATE = 0.1
 _AUTOMATIC: tuple[Preset, ...] = ("tiny", "small", "base", "big")
 
 
@@ -24,13 +37,6 @@ class Hardware:
     workers: int
     threads: int
     has_bf16: bool
-
-
-@dataclass(frozen=True)
-class CorpusFacts:
-    languages: tuple[str, ...]
-    vocabulary_size: int
-    tokens: int
 
 
 class Choices(Spec):
@@ -45,7 +51,9 @@ class Choices(Spec):
     select_by: Literal["chrf", "loss"]
 
     def as_recipe_keys(self) -> dict[str, Any]:
-        model = {key: getattr(self.architecture, key) for key in (*SHAPE_KEYS, *BRANCH_KEYS)}
+        model = self.architecture.model_dump(
+            include={*SHAPE_KEYS, *VARIANT_KEYS, *ADDABLE_KEYS} - {"positions"}
+        )
         model |= self.model_dump(include={"dropout", "attention_dropout", "ffn_dropout"})
         train = self.model_dump(include=_TRAIN_CHOICES)
         return {f"model.{key}": model[key] for key in model} | {f"train.{key}": train[key] for key in train}
@@ -82,7 +90,18 @@ class Run:
     identity: Identity
     settings: Settings
     mixture: MixtureSpec
-    parent: str | None
+    augment: AugmentSpec
+    model: ModelSpec
+    """With paths that mean the same on every machine."""
+    calibrates: bool = True
+    """Whether its bundle gets a shortlist, defaults and routes."""
+
+    def validated(self, trained: Sequence[Direction]) -> list[Direction]:
+        """Scrambled languages never are."""
+        languages = sorted({language for direction in trained for language in direction})
+        patterns = self.settings.validation_directions
+        wanted = set(trained if patterns == ("*:*",) else expand_directions(patterns, languages))
+        return [each for each in trained if each in wanted and not set(each) & set(self.augment.scramble)]
 
 
 def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens: int) -> Settings:
@@ -92,32 +111,31 @@ def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens
         "threads": hardware.threads,
         "device": hardware.device,
         "precision": _precision(train, hardware),
+        "freeze": sorted(_frozen_parts(train, choices.architecture)),
         **choices.model_dump(include=_TRAIN_CHOICES),
     }
     return Settings.parse(train.model_dump() | decided)
 
 
-def choose(recipe: Recipe, hardware: Hardware, corpus: CorpusFacts, parent: Architecture | None) -> Choices:
+def choose(recipe: Recipe, hardware: Hardware, givens: Givens, corpus_tokens: int) -> Choices:
     """With a budget in steps or tokens, the result does not depend on the hardware."""
-    model, train, corpus_tokens = recipe.model, recipe.train, corpus.tokens
+    model, train, parent = recipe.model, recipe.train, givens.parent
 
     def tokens_for(shape: Architecture) -> float:
         return affordable_tokens(train, hardware, corpus_tokens, shape)
 
     preset = model.preset
-    if preset is None:
-        shapes = {name: _shape(ModelSpec(), name, corpus) for name in _AUTOMATIC}
+    if preset is None and not parent:
+        shapes = {name: shape_of(ModelSpec(), TrainSpec(), name, givens) for name in _AUTOMATIC}
         suited = [name for name, shape in shapes.items() if _suits(shape, tokens_for(shape), corpus_tokens)]
         preset = suited[-1] if suited else "tiny"
-    shape = parent or _shape(model, preset, corpus)
+    shape = shape_of(model, train, preset or "tiny", givens)
     tokens = tokens_for(shape)
     sites = model.dropout or 0.0
-    rate = (
-        4e-3
-        * math.sqrt(128 / shape.width)
-        * (0.1 if parent else 1)
-        * (1 if train.optimizer == "muon" else 0.5)
-    )
+    rate = 4e-3 * math.sqrt(128 / shape.width) * (1 if train.optimizer == "muon" else 0.5)
+    if parent and not _frozen_parts(train, shape) >= PARTS:
+        rate *= _FINE_TUNING_RATE
+    by_chrf = cost.parameters(shape) <= _CHRF_PARAMETERS and not shape.is_language_model
     return Choices(
         architecture=shape,
         dropout=_dropout(shape, tokens, corpus_tokens) if model.dropout is None else model.dropout,
@@ -125,8 +143,12 @@ def choose(recipe: Recipe, hardware: Hardware, corpus: CorpusFacts, parent: Arch
         ffn_dropout=sites if model.ffn_dropout is None else model.ffn_dropout,
         batch_tokens=train.batch_tokens or _batch_tokens(tokens, shape),
         learning_rate=train.learning_rate or round(rate, 6),
-        select_by=train.select_by or ("chrf" if cost.parameters(shape) <= _CHRF_PARAMETERS else "loss"),
+        select_by=train.select_by or ("chrf" if by_chrf else "loss"),
     )
+
+
+def _frozen_parts(train: TrainSpec, shape: Architecture) -> Set[str]:
+    return PARTS if "parent" in train.freeze or shape.lora_rank else set(train.freeze)
 
 
 def _precision(train: TrainSpec, hardware: Hardware) -> str:
@@ -160,19 +182,6 @@ def _hidden(shape: Architecture) -> int:
 
 def _suits(shape: Architecture, tokens: float, corpus_tokens: int) -> bool:
     return tokens >= 5 * _hidden(shape) and corpus_tokens >= _hidden(shape) / 3
-
-
-def _shape(model: ModelSpec, preset: Preset, corpus: CorpusFacts) -> Architecture:
-    fields: dict[str, Any] = dict(zip(SHAPE_KEYS, PRESETS[preset], strict=True))
-    if model.width:
-        fields["ffn"] = 4 * model.width
-    fields |= model.model_dump(include={*SHAPE_KEYS, *BRANCH_KEYS}, exclude_none=True)
-    if model.adapter_width:
-        fields["adapter_languages"] = corpus.languages
-    try:
-        return Architecture.parse(fields | {"vocabulary_size": corpus.vocabulary_size})
-    except UserError as error:
-        raise UserError(f"model: {error}") from None
 
 
 def _dropout(shape: Architecture, tokens: float, corpus_tokens: int) -> float:

@@ -20,3 +20,7 @@ class Supervisor:
     def poll(self) -> Request:
         """Called on all ranks together, about once a second."""
         return Request.GO_ON
+
+    def may_go_on(self) -> bool:
+        """Called on all ranks after each validation but the last, once its checkpoint is saved."""
+        return True

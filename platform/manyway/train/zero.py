@@ -15,25 +15,34 @@ from deepspeed.runtime.zero.muon.muon_optimizer import MuonWithAuxAdam
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from manyway.model.transformer import Transformer
+from manyway.model.build import build_network
+from manyway.model.network import Network
 from manyway.ops.training.muon import muon_update
 from manyway.spec.architecture import Architecture
 from manyway.train import cost
 from manyway.train.memory import LARGEST_BUCKET
 from manyway.train.settings import Settings
+from manyway.train.transfer import Inheritance
 
 WEIGHT = "weight"
 _MOMENTUM = "momentum_buffer"
 _ADAM_STATES = ("exp_avg", "exp_avg_sq")
 _MUON_RATE = 3.0  # times AdamW's; Muon's updates have spectral norm 1, not entries of about 1
 
-Loss = Callable[[Transformer], Tensor]
+Loss = Callable[[Network], Tensor]
 
 
 class Sharded:
     """One rank's share of a network and its optimiser. Every method is called by all ranks together."""
 
-    def __init__(self, shape: Architecture, settings: Settings, passes: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        shape: Architecture,
+        settings: Settings,
+        passes: int,
+        device: torch.device,
+        inherited: Inheritance,
+    ) -> None:
         # DeepSpeed would spend half a minute compiling an op that only inference uses.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
         if device.type == "cpu":  # its own form leans on torch.compile, and so on a C++ compiler
@@ -44,8 +53,15 @@ class Sharded:
         torch.manual_seed(settings.seed)
         # At stage 3 each module is sharded as soon as it is built, so no worker ever holds the whole.
         with deepspeed.zero.Init(config_dict_or_path=config, enabled=self._stage == 3):
-            self.network = Transformer(shape)
+            self.network = build_network(shape)
         self._shapes = {name: getattr(p, "ds_shape", p.shape) for name, p in self.network.named_parameters()}
+        self._frozen: dict[str, Tensor] = {}
+        """As they were loaded: the optimiser has no fp32 copy of these."""
+        for name, parameter in self.network.named_parameters():
+            if inherited.is_frozen(name):
+                parameter.requires_grad_(False)
+            elif rows := inherited.held_rows(name):
+                parameter.register_hook(partial(_without_rows, rows))
         if settings.recompute:
             for layer in *self.network.encoder, *self.network.decoder:
                 # Its check of shapes would see ZeRO-3's released weights as empty.
@@ -89,15 +105,23 @@ class Sharded:
     def weights(self) -> Iterator[tuple[str, Tensor]]:
         """The fp32 master weights, made whole one at a time."""
         for name in self._shapes:
-            yield name, self._gather(name, WEIGHT)
+            yield name, self.weight(name)
+
+    def weight(self, name: str) -> Tensor:
+        return self._frozen[name] if name in self._frozen else self._gather(name, WEIGHT)
 
     def optimiser_state(self) -> Iterator[tuple[str, Tensor]]:
         for name, key in self._state_keys():
             yield f"{name}:{key}", self._gather(name, key)
 
     def load_weights(self, read: Callable[[str], Tensor]) -> None:
-        for name in self._shapes:
-            self._scatter(name, WEIGHT, read(name))
+        for name, parameter in self.network.named_parameters():
+            if parameter.requires_grad:
+                self._scatter(name, WEIGHT, read(name))
+                continue
+            self._frozen[name] = read(name)
+            with deepspeed.zero.GatheredParameters(parameter, modifier_rank=0), torch.no_grad():
+                parameter.copy_(self._frozen[name])
         if self._stage < 3:
             self._engine.optimizer.update_lp_params()
 
@@ -106,7 +130,7 @@ class Sharded:
             self._scatter(name, key, read(f"{name}:{key}"))
 
     def _state_keys(self) -> Iterator[tuple[str, str]]:
-        for name, parameter in self.network.named_parameters():
+        for name, parameter in _learning(self.network):
             yield from ((name, key) for key in ((_MOMENTUM,) if _uses_muon(parameter) else _ADAM_STATES))
 
     def _gather(self, name: str, key: str) -> Tensor:
@@ -157,18 +181,29 @@ class Sharded:
         return flat.narrow(0, sum(other.numel() for other in before), parameter.numel()), 0
 
 
+def _learning(network: nn.Module) -> list[tuple[str, nn.Parameter]]:
+    return [(name, parameter) for name, parameter in network.named_parameters() if parameter.requires_grad]
+
+
+def _without_rows(rows: int, gradient: Tensor) -> Tensor:
+    """AdamW leaves an undecayed row alone for as long as its gradient has always been zero."""
+    gradient = gradient.clone()
+    gradient[:rows] = 0
+    return gradient
+
+
 def _uses_muon(parameter: nn.Parameter) -> bool:
     return getattr(parameter, "use_muon", False)
 
 
-def _optimiser(network: Transformer, settings: Settings) -> torch.optim.Optimizer:
-    hidden = [parameter for name, parameter in network.named_parameters() if cost.is_hidden_matrix(name)]
-    rest = [parameter for name, parameter in network.named_parameters() if not cost.is_hidden_matrix(name)]
+def _optimiser(network: Network, settings: Settings) -> torch.optim.Optimizer:
+    hidden = [parameter for name, parameter in _learning(network) if cost.is_hidden_matrix(name)]
+    rest = [parameter for name, parameter in _learning(network) if not cost.is_hidden_matrix(name)]
     adam = {"lr": settings.learning_rate, "betas": (0.9, 0.98), "eps": 1e-9}
     decayed = {"params": hidden, "weight_decay": settings.weight_decay}
     undecayed = {"params": rest, "weight_decay": 0.0, **adam}
-    if settings.optimizer == "adamw":
-        return torch.optim.AdamW([decayed | adam, undecayed], fused=True)
+    if settings.optimizer == "adamw" or not hidden:
+        return torch.optim.AdamW([decayed | adam, undecayed] if hidden else [undecayed], fused=True)
     for parameter in hidden:
         parameter.use_muon = True  # type: ignore[attr-defined]
     muon = {"use_muon": True, "lr": settings.learning_rate * _MUON_RATE, "ns_method": "standard"}

@@ -1,19 +1,28 @@
-"""The last step of training: build the shortlist, and see which speed-ups the model can afford."""
+"""The last step of training: the shortlist, the speed-ups that the model can afford, and its best routes."""
 
 import random
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
-from manyway.bundle.manifest import Defaults, Manifest
+from manyway import storage
+from manyway.bundle.manifest import Defaults, Manifest, RouteEvidence
 from manyway.bundle.weights import load_network
 from manyway.data.prepared import Prepared
 from manyway.engine.engine import Engine
 from manyway.engine.shortlist import Shortlist
 from manyway.evaluate.metrics import chrf
+from manyway.languages import Direction
+from manyway.ops.decoding.rows import PANEL
 from manyway.spec.decoding import EngineSpec, Precision, SearchSpec
+from manyway.train import cost
+from manyway.train.validation import job_of
 from manyway.translate.backend import Job
+from manyway.translate.routes import Router
 
 TOLERANCE = 0.2
 """The chrF that int8, and then the shortlist, may each cost."""
@@ -25,37 +34,137 @@ WORK = 2e10
 """Sentences times parameters, within those bounds."""
 MOST_PARAMETERS = 2e9
 """A larger model is no use on a CPU, so it is not measured on one."""
+ROUTE_SENTENCES = 20, 200
+"""The fewest that count as evidence for a direction's route, and the most that are used."""
+TOKENS_FOR_A_ROUTE_SENTENCE = 5000
+"""Of training. So measuring routes costs about a fiftieth of a long run."""
 
-Sample = list[tuple[list[Job], list[str]]]
-"""Jobs and references, for each direction."""
+_SEARCH = SearchSpec()
+
+Sample = tuple[list[Job], list[str]]
+"""One direction's jobs and references."""
 
 
-def calibrate(folder: Path, manifest: Manifest, prepared: Prepared) -> Defaults:
-    """Add the shortlist to the bundle in `folder`. With no dev data, neither speed-up is the default."""
+def calibrate(folder: Path, manifest: Manifest, prepared: Prepared, unchanged: str | None = None) -> Manifest:
+    """Add the shortlist to the bundle in `folder`, and give its manifest with defaults and routes.
+
+    `unchanged` is a parent whose languages must be translated just as it does, so its choices hold.
+    With no dev data, neither speed-up is the default, and unseen directions pivot.
+    """
+    if manifest.architecture.is_language_model:
+        return manifest
     shortlist = build_shortlist(prepared, manifest.architecture.vocabulary_size)
+    if unchanged:
+        parent = Manifest.read(unchanged)
+        if parent.defaults.shortlist:
+            old = Shortlist.load(storage.fetch(unchanged), parent.architecture.vocabulary_size)
+            shortlist = _extended(old, shortlist)
+        shortlist.save(folder)
+        return manifest.model_copy(update={"defaults": parent.defaults, "routes": parent.routes})
     shortlist.save(folder)
-    network = load_network(folder, manifest.architecture)
-    parameters = sum(weight.numel() for weight in network.parameters())
-    sentences = int(np.clip(WORK / parameters, LEAST_SENTENCES, MOST_SENTENCES))
-    sample = _dev_sample(prepared, sentences, manifest.architecture.max_length)
-    if not sample or parameters > MOST_PARAMETERS:
-        return Defaults()
+    if cost.parameters(manifest.architecture) > MOST_PARAMETERS:
+        return manifest
+    trial = _Trial(folder, manifest, prepared)
+    defaults = trial.defaults(shortlist)
+    return manifest.model_copy(update={"defaults": defaults, "routes": trial.routes(defaults.precision)})
 
-    def measure(precision: Precision, listed: Shortlist | None = None) -> float:
-        with Engine(network, prepared.codec, EngineSpec(precision=precision, device="cpu"), listed) as engine:
-            outputs = iter(engine.run([job for jobs, _ in sample for job in jobs]))
-        return fmean(
-            chrf([next(outputs).hypotheses[0].text for _ in jobs], references) for jobs, references in sample
+
+class _Trial:
+    """A bundle's weights, tried on dev data."""
+
+    def __init__(self, folder: Path, manifest: Manifest, prepared: Prepared) -> None:
+        self._manifest, self._prepared = manifest, prepared
+        self._network = load_network(folder, manifest.architecture)
+
+    def defaults(self, shortlist: Shortlist) -> Defaults:
+        shape, directions = self._manifest.architecture, _shuffled(self._prepared.directions)
+        sentences = int(np.clip(WORK / cost.parameters(shape), LEAST_SENTENCES, MOST_SENTENCES))
+        limit, samples = -(-sentences // min(len(directions), MOST_DIRECTIONS)), []
+        for direction in directions:
+            if len(samples) < MOST_DIRECTIONS and (sample := self._sample(direction, limit))[0]:
+                samples.append(sample)
+        if not samples:
+            return Defaults()
+
+        def measure(precision: Precision, listed: Shortlist | None = None) -> float:
+            with self._engine(precision, listed) as engine:
+                outputs = iter(_texts(engine, [job for jobs, _ in samples for job in jobs]))
+            return fmean(chrf([next(outputs) for _ in jobs], references) for jobs, references in samples)
+
+        scores = {"fp32": measure("fp32"), "int8": measure("int8")}
+        precision: Precision = "int8" if scores["fp32"] - scores["int8"] < TOLERANCE else "fp32"
+        with_shortlist = scores[f"{precision} with shortlist"] = measure(precision, shortlist)
+        return Defaults(
+            precision=precision,
+            shortlist=scores[precision] - with_shortlist < TOLERANCE,
+            chrf={setting: round(score, 2) for setting, score in scores.items()},
         )
 
-    scores = {"fp32": measure("fp32"), "int8": measure("int8")}
-    precision: Precision = "int8" if scores["fp32"] - scores["int8"] < TOLERANCE else "fp32"
-    with_shortlist = scores[f"{precision} with shortlist"] = measure(precision, shortlist)
-    return Defaults(
-        precision=precision,
-        shortlist=scores[precision] - with_shortlist < TOLERANCE,
-        chrf={setting: round(score, 2) for setting, score in scores.items()},
-    )
+    def routes(self, precision: Precision) -> dict[str, RouteEvidence]:
+        """For directions that can go either way, as many as the run's length pays for."""
+        router, (fewest, most) = Router.of(self._manifest), ROUTE_SENTENCES
+        pivots = {
+            direction: route.via
+            for direction in permutations(self._manifest.languages, 2)
+            if (route := router.find(*direction)) and route.via and router.find(*direction, "direct")
+        }
+        if not pivots:
+            return {}
+        left = max(MOST_SENTENCES, self._manifest.origin["target_tokens"] // TOKENS_FOR_A_ROUTE_SENTENCE)
+        limit, evidence = int(np.clip(left // len(pivots), 2 * fewest, most)), {}
+        with self._engine(precision) as engine:
+            for direction in _shuffled(list(pivots)):
+                if left > 0 and len((sample := self._sample(direction, limit))[0]) >= fewest:
+                    evidence[":".join(direction)] = self._both_ways(engine, sample, pivots[direction])
+                    left -= len(sample[0])
+        return dict(sorted(evidence.items()))
+
+    def _both_ways(self, engine: Engine, sample: Sample, via: str) -> RouteEvidence:
+        jobs, references = sample
+        room = self._manifest.architecture.max_length // 2
+        short = _SEARCH.model_copy(update={"max_length": room})
+        halfway = _texts(engine, [replace(job, target=via, search=short) for job in jobs])
+        onward = [
+            Job(text, via, job.target, _SEARCH, tags=job.tags)
+            for job, text in zip(jobs, halfway, strict=True)
+        ]
+        direct, pivot = (round(chrf(_texts(engine, each), references), 2) for each in (jobs, onward))
+        return RouteEvidence(via=via, direct=direct, pivot=pivot)
+
+    def _engine(self, precision: Precision, listed: Shortlist | None = None) -> Engine:
+        return Engine(
+            self._network, self._prepared.codec, EngineSpec(precision=precision, device="cpu"), listed
+        )
+
+    def _sample(self, direction: Direction, limit: int) -> Sample:
+        pairs = [
+            pair
+            for pair in self._prepared.dev_pairs(direction, limit)
+            if len(pair.example.source) <= self._manifest.architecture.max_length // 2
+        ]
+        return [job_of(pair, _SEARCH) for pair in pairs], [pair.reference for pair in pairs]
+
+
+def _texts(engine: Engine, jobs: Sequence[Job]) -> list[str]:
+    return [output.hypotheses[0].text for output in engine.run(jobs)]
+
+
+def _shuffled(directions: Sequence[Direction]) -> list[Direction]:
+    return random.Random(0).sample(directions, len(directions))
+
+
+def _extended(old: Shortlist, new: Shortlist) -> Shortlist:
+    """`old`'s columns and lists, followed by the ids and languages that only `new` has."""
+    order = np.concatenate([old.order, np.arange(len(old.order), len(new.order), dtype=np.int32)])
+    starts, panels = np.arange(0, len(order), PANEL), {}
+    for language, listed in new.panels.items():
+        wanted = np.empty(len(order), np.uint8)
+        wanted[new.order] = np.repeat(listed, PANEL)[: len(order)]
+        panels[language] = np.maximum.reduceat(wanted[order], starts)
+    kept = {
+        language: np.pad(listed, (0, len(starts) - len(listed))) for language, listed in old.panels.items()
+    }
+    return Shortlist(order, panels | kept)
 
 
 def build_shortlist(prepared: Prepared, size: int) -> Shortlist:
@@ -75,20 +184,3 @@ def build_shortlist(prepared: Prepared, size: int) -> Shortlist:
         for language in due:
             counts[language] += table[shard.languages.index(language)]
     return Shortlist.build(counts, prepared.codec.vocabulary.pieces, prepared.codec.end)
-
-
-def _dev_sample(prepared: Prepared, sentences: int, max_length: int) -> Sample:
-    directions = random.Random(0).sample(prepared.directions, len(prepared.directions))
-    limit, search = -(-sentences // min(len(directions), MOST_DIRECTIONS)), SearchSpec()
-    sample: Sample = []
-    for direction in directions:
-        pairs = [
-            (Job(text, *direction, search), reference)
-            for text, reference in zip(*prepared.pairs("dev", direction, limit), strict=True)
-            if len(prepared.codec.source_ids(text, *direction)) <= max_length
-        ]
-        if pairs:
-            sample.append(([job for job, _ in pairs], [reference for _, reference in pairs]))
-        if len(sample) == MOST_DIRECTIONS:
-            break
-    return sample

@@ -7,9 +7,11 @@ from manyway.bundle.manifest import Manifest
 from manyway.data.prepared import Prepared
 from manyway.errors import UserError
 from manyway.spec.recipe import Recipe
+from manyway.spec.shaping import Givens
 from manyway.train import cost
 from manyway.train.memory import worker_bytes
-from manyway.train.settings import CorpusFacts, Hardware, Settings, affordable_tokens, choose, settle
+from manyway.train.settings import Hardware, Settings, affordable_tokens, choose, settle
+from manyway.workflows.plan import givens_of
 
 _PLENTY = 10**12  # tokens of a corpus that is not prepared yet
 
@@ -30,14 +32,13 @@ def estimate(recipe: Recipe, tflops: float | None = None) -> Estimate:
     hardware = Hardware(
         "cpu" if train.device == "cpu" else "cuda", train.workers or 1, train.threads or 1, True
     )
-    parent = Manifest.read(recipe.model.parent).architecture if recipe.model.parent else None
-    corpus = _corpus(recipe, parent.vocabulary_size if parent else recipe.vocabulary.size)
-    choices = choose(recipe, hardware, corpus, parent)
-    shape, settings = choices.architecture, settle(train, choices, hardware, corpus.tokens)
+    givens, corpus_tokens = _corpus(recipe)
+    choices = choose(recipe, hardware, givens, corpus_tokens)
+    shape, settings = choices.architecture, settle(train, choices, hardware, corpus_tokens)
     flops = (
         tflops * 1e12 if tflops else cost.working_flops(settings.device, settings.precision, settings.threads)
     )
-    tokens = affordable_tokens(settings, hardware, corpus.tokens, shape, flops)
+    tokens = affordable_tokens(settings, hardware, corpus_tokens, shape, flops)
     return Estimate(
         settings,
         cost.parameters(shape),
@@ -50,7 +51,11 @@ def estimate(recipe: Recipe, tflops: float | None = None) -> Estimate:
     )
 
 
-def _corpus(recipe: Recipe, vocabulary_size: int | None) -> CorpusFacts:
+def _corpus(recipe: Recipe) -> tuple[Givens, int]:
+    """What the corpus fixes, and its tokens."""
+    paths = recipe.model.parent, recipe.model.language_model
+    parent, fused = (Manifest.read(path).architecture if path else None for path in paths)
+    vocabulary_size = parent.vocabulary_size if parent else recipe.vocabulary.size
     train, folder = recipe.train, recipe.prepared
     needed = {
         "vocabulary.size": vocabulary_size,
@@ -61,7 +66,8 @@ def _corpus(recipe: Recipe, vocabulary_size: int | None) -> CorpusFacts:
     # A complete recipe can be planned before its bucket exists.
     if (missing or not storage.is_remote(folder)) and storage.is_published(folder):
         data = Prepared.open(folder)
-        return CorpusFacts(data.languages, len(data.codec), data.tokens)
+        return givens_of(recipe, data.codec), data.tokens
     if missing or not vocabulary_size:
         raise UserError(f"set {missing}, or run `manyway prepare` first, so that the corpus can decide")
-    return CorpusFacts(recipe.data.languages, vocabulary_size, _PLENTY)
+    languages, monolingual = recipe.data.languages, recipe.data.monolingual
+    return Givens(vocabulary_size, languages, monolingual, parent=parent, language_model=fused), _PLENTY

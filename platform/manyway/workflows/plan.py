@@ -7,11 +7,15 @@ from manyway.bundle.manifest import Manifest
 from manyway.data.prepared import Prepared
 from manyway.errors import UserError
 from manyway.spec.recipe import Recipe
+from manyway.spec.shaping import Givens
 from manyway.spec.training import RESUMABLE
-from manyway.train import schedule
+from manyway.text.codec import Codec
+from manyway.train import cost, schedule
 from manyway.train.checkpoint import Checkpoints
-from manyway.train.settings import CorpusFacts, Hardware, Identity, Run, choose, settle
-from manyway.workflows.prepare import prepare
+from manyway.train.settings import Hardware, Identity, Run, choose, settle
+from manyway.train.transfer import Inheritance
+from manyway.train.unseen import new_sources
+from manyway.workflows.prepare import prepare_recipe
 
 
 def bundle_of(run_dir: str) -> str:
@@ -27,7 +31,7 @@ def prepare_run(recipe: Recipe) -> Prepared:
         raise UserError(
             f"{recipe.run_dir} has a model and no checkpoint to resume from; choose a new run_dir"
         )
-    data = prepare(recipe.run_dir, recipe.data, recipe.vocabulary, recipe.model.parent)
+    data = prepare_recipe(recipe)
     if latest and latest.identity.data != data.fingerprint:
         raise UserError(
             f"{recipe.run_dir} was trained on other data or vocabulary settings; choose a new run_dir"
@@ -36,16 +40,50 @@ def prepare_run(recipe: Recipe) -> Prepared:
 
 
 def plan_run(recipe: Recipe, data: Prepared, hardware: Hardware) -> Run:
-    parent = recipe.model.parent and storage.absolute(recipe.model.parent)
     if latest := Checkpoints(recipe.run_dir).latest():
         identity = latest.identity
     else:
-        shape = Manifest.read(parent).architecture if parent else None
-        choices = choose(recipe, hardware, CorpusFacts(data.languages, len(data.codec), data.tokens), shape)
+        choices = choose(recipe, hardware, givens_of(recipe, data.codec), data.tokens)
         identity = Identity(recipe=_fixed_keys(recipe), choices=choices, data=data.fingerprint)
     settings = settle(recipe.train, identity.choices, hardware, data.tokens)
     run_dir, data_dir = storage.absolute(recipe.run_dir), storage.absolute(recipe.prepared)
-    return Run(run_dir, data_dir, identity, settings, recipe.mixture, parent)
+    bundles = recipe.model.model_dump(include={"parent", "language_model"}, exclude_none=True)
+    model = recipe.model.model_copy(update={key: storage.absolute(path) for key, path in bundles.items()})
+    run = Run(run_dir, data_dir, identity, settings, recipe.mixture, recipe.augment, model)
+    _refuse_idle(run, data)
+    return run
+
+
+def givens_of(recipe: Recipe, codec: Codec) -> Givens:
+    model = recipe.model
+    parent, fused = (Manifest.read(path) if path else None for path in (model.parent, model.language_model))
+    if fused and model.language_model:
+        own = Codec.load(storage.fetch(model.language_model), fused.codec, fused.languages)
+        if own.vocabulary.pieces != codec.vocabulary.pieces or own.spec.reverse != codec.spec.reverse:
+            raise UserError(
+                "model.language_model has another vocabulary; train one of them with vocabulary.like"
+            )
+    added = tuple(language for language in codec.languages if not parent or language not in parent.languages)
+    return Givens(
+        len(codec),
+        added or (parent and parent.architecture.adapter_languages) or codec.languages,
+        recipe.data.monolingual,
+        tuple(getattr(codec, "source_factor_sizes", ())),
+        tuple(getattr(codec, "target_factor_sizes", ())),
+        parent.architecture if parent else None,
+        fused.architecture if fused else None,
+    )
+
+
+def _refuse_idle(run: Run, data: Prepared) -> None:
+    """Refuse settings that would have nothing to act on."""
+    settings, shape = run.settings, run.identity.choices.architecture
+    if all(map(Inheritance(run, data.codec).is_frozen, cost.sizes(shape))):
+        raise UserError("train.freeze leaves nothing to learn; add model.adapter_width or model.lora_rank")
+    if settings.online_backtranslation and not any(new_sources(data.directions).values()):
+        raise UserError("train.online_backtranslation needs a direction that data.directions leaves unseen")
+    if settings.validation_directions != ("*:*",) and not run.validated(data.directions):
+        raise UserError("train.validation_directions names none of data.directions")
 
 
 def is_finished(run: Run) -> bool:
@@ -57,13 +95,13 @@ def is_finished(run: Run) -> bool:
         or not storage.is_published(bundle)
     ):
         return False
-    return Manifest.read(bundle).origin.get("steps") == latest.position.step
+    origin, chosen = Manifest.read(bundle).origin, latest.position.chosen_steps(run.settings)
+    return origin.get("steps") == latest.position.step and origin.get("checkpoints") == chosen
 
 
 def _fixed_keys(recipe: Recipe) -> dict[str, Any]:
     """`data` and `vocabulary` are left to preparation, which compares the files and not their names."""
-    sections = recipe.model_dump(mode="json", include={"model", "mixture", "train"})
-    dotted = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
+    dotted = recipe.dotted("model", "mixture", "augment", "train")
     return {key: value for key, value in dotted.items() if key not in RESUMABLE}
 
 
