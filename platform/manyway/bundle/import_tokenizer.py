@@ -13,7 +13,8 @@ from manyway import languages
 from manyway.bundle import names
 from manyway.bundle.checkout import Checkout
 from manyway.errors import UserError
-from manyway.text.codec import Codec, CodecSpec, Family
+from manyway.spec.vocabulary import CodecSpec, Family
+from manyway.text.codec import Codec
 from manyway.text.imported_vocabulary import ImportedVocabulary, PieceList
 
 # In the order of their ids, which follow the vocabulary's. A model's files need not list them.

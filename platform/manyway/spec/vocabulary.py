@@ -40,7 +40,9 @@ class AnnotationSpec(Spec):
                 raise ValueError(f"{key} names a field twice")
         for name in filter(None, (*self.input, *self.output, self.interleave, self.tree)):
             if name not in self.fields:
-                raise ValueError(f"{name} is not one of the fields ({', '.join(self.fields) or 'none given'})")
+                raise ValueError(
+                    f"{name} is not one of the fields ({', '.join(self.fields) or 'none given'})"
+                )
         if self.tree and HEAD not in self.fields:
             raise ValueError(f"a tree needs the field {HEAD}")
         return self

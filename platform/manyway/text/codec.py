@@ -1,25 +1,34 @@
-"""The one place where text meets ids, for training and decoding alike."""
+"""The one place where text meets ids, for training and decoding alike.
+
+`encode` gives a sentence's stored form; `source_side` and `target_side` make the network's input of it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from random import Random
+from typing import Any, Self
 
-from manyway.spec.base import Spec
+import numpy as np
+from numpy.typing import NDArray
+
+from manyway.errors import UserError
+from manyway.spec.vocabulary import CodecSpec
+from manyway.text import case, imported_vocabulary
+from manyway.text.annotation import Token
+from manyway.text.factors import Factors
 from manyway.text.imported_vocabulary import ImportedVocabulary
-from manyway.text.vocabulary import Vocabulary, tag_piece
+from manyway.text.marking import Marker, Notes, Side
+from manyway.text.resampling import Resampler
+from manyway.text.spans import Span, spans_in, word_numbers
+from manyway.text.vocabulary import BYTE_PIECE, Vocabulary, tag_piece
 
-Family = Literal["manyway", "m2m100", "nllb", "marian"]
+AnyVocabulary = Vocabulary | ImportedVocabulary
 
 
-class CodecSpec(Spec):
-    """How a bundle tokenises and tags."""
-
-    family: Family = "manyway"
-    tags: dict[str, str] = {}
-    """An imported model's own piece for each language that has one."""
-    term_hints: float = 0
-    """The share of training sources that carried hints. With any, the model can take a glossary inline."""
+def sentence_tag_piece(tag: str) -> str:
+    return f"<tag:{tag}>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,36 +45,77 @@ class Frame:
 
 
 class Codec:
-    """`vocabulary` splits targets. Some imported models split sources in another way, into the same ids."""
+    """`vocabulary` splits targets. Some imported models split sources in another way, into the same ids.
+
+    A codec that has grown keeps the `earlier` one, which still splits the languages that it knew.
+    """
 
     def __init__(
         self,
         spec: CodecSpec,
-        vocabulary: Vocabulary | ImportedVocabulary,
+        vocabulary: AnyVocabulary,
         languages: Sequence[str],
-        source_vocabulary: ImportedVocabulary | None = None,
+        source_vocabulary: AnyVocabulary | None = None,
+        factors: Factors | None = None,
+        earlier: "Codec | None" = None,
     ) -> None:
-        self.spec = spec
+        self.spec, self.factors, self.earlier = spec, factors or Factors(), earlier
         self.vocabulary = vocabulary
         self.source_vocabulary = source_vocabulary or vocabulary
+        self.splits_sides = self.source_vocabulary is not vocabulary
         self.languages = tuple(languages)
-        self.tags = {tag: tag_piece(tag) for tag in languages} if spec.family == "manyway" else spec.tags
+        self.tags = spec.tags if spec.family != "manyway" else _own_tags(vocabulary)
         self._tag_ids = {language: (vocabulary.id_of(piece),) for language, piece in self.tags.items()}
         self.end = vocabulary.id_of("</s>")
         self.start = vocabulary.id_of("<pad>") if spec.family == "marian" else self.end
         """What the decoder reads first."""
+        self.tags_source = spec.source_tag or spec.family in ("m2m100", "nllb")
+        """Whether the encoder is told the source language."""
+        self.tags_decoder = spec.target_tag == "decoder" or spec.family in ("m2m100", "nllb")
+        """Whether the decoder is told the target language. Otherwise the encoder is."""
+
+        annotation, self._marker = spec.annotation, None
+        if isinstance(vocabulary, Vocabulary) and (spec.case or annotation.fields):
+            self._marker = Marker(spec, vocabulary, self.factors)
+        self.plain = not (self._marker or spec.reverse)
+        """Whether both sides get the stored ids as they are, and nothing else."""
+        self.marks = self._marker.marks if self._marker else frozenset[int]()
+        """Ids that the decoder writes, but that spell nothing."""
+        self.marks_per_word = spec.case + bool(annotation.interleave) + 2 * bool(annotation.tree)
+        self.note_columns = self._marker.columns if self._marker else 0
+        self.source_factor_sizes = (*map(self.factors.size, annotation.input), *[case.UPPER + 1] * spec.case)
+        self.target_factor_sizes = tuple(map(self.factors.size, annotation.output))
 
     @classmethod
-    def load(cls, folder: Path, spec: CodecSpec, languages: Sequence[str]) -> Self:
+    def load(cls, folder: Path, spec: CodecSpec, languages: Sequence[str], prefix: str = "") -> Self:
+        factors = Factors.load(folder) if spec.annotation.input or spec.annotation.output else None
+        earlier = None
+        if spec.growths:
+            before = spec.model_copy(update={"growths": spec.growths[:-1]})
+            added = spec.growths[-1].languages
+            before = before.model_copy(
+                update={"tags": {k: v for k, v in spec.tags.items() if k not in added}}
+            )
+            earlier = cls.load(folder, before, languages, _earlier_prefix(spec))
         if spec.family == "manyway":
-            return cls(spec, Vocabulary.load(folder), languages)
-        source, target = ImportedVocabulary.load_sides(folder)
-        return cls(spec, target, languages, source)
+            return cls(spec, Vocabulary.load(folder, prefix), languages, None, factors, earlier)
+        source, target = ImportedVocabulary.load_sides(folder, prefix)
+        return cls(spec, target, languages, source, factors, earlier)
 
-    def save(self, folder: Path) -> None:
-        self.vocabulary.save(folder)
-        if isinstance(source := self.source_vocabulary, ImportedVocabulary) and source is not self.vocabulary:
-            source.save(folder, "source")
+    def save(self, folder: Path, prefix: str = "") -> None:
+        self.vocabulary.save(folder, prefix)
+        if self.splits_sides and isinstance(self.source_vocabulary, ImportedVocabulary):
+            self.source_vocabulary.save(folder, prefix, "source")
+        if self.earlier:
+            self.earlier.save(folder, _earlier_prefix(self.spec))
+        if self.factors.values:
+            self.factors.save(folder)
+
+    def with_spec(self, **changes: Any) -> "Codec":
+        spec = self.spec.model_copy(update=changes)
+        return Codec(
+            spec, self.vocabulary, self.languages, self.source_vocabulary, self.factors, self.earlier
+        )
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -73,32 +123,191 @@ class Codec:
     @property
     def banned(self) -> list[int]:
         """Ids that a translation never holds."""
-        return [id_ for id_ in self.vocabulary.reserved if id_ != self.end]
+        return [id_ for id_ in self.vocabulary.reserved if id_ != self.end and id_ not in self.marks]
 
-    @property
-    def tags_source(self) -> bool:
-        """Whether each side is tagged with its own language. Otherwise the encoder is told the target."""
-        return self.spec.family in ("m2m100", "nllb")
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        """What each id adds to a translation, in UTF-8."""
+        reserved = set(self.vocabulary.reserved)
+        return [b"" if id_ in reserved else spelt for id_, spelt in enumerate(self.vocabulary.spellings)]
 
-    def frame(self, source: str, target: str) -> Frame:
-        if self.tags_source:
-            return Frame(self._tag_ids[source], (self.start, *self._tag_ids[target]), self.end)
-        # A Marian model with one target has no tags.
-        tag = self._tag_ids.get(target, ()) if self.spec.family == "marian" else self._tag_ids[target]
-        return Frame(tag, (self.start,), self.end)
+    def of_language(self, language: str | None) -> "Codec":
+        """The codec as it was when it gained `language`."""
+        if self.earlier and language and language not in self.spec.growths[-1].languages:
+            return self.earlier.of_language(language)
+        return self
+
+    def limit(self, target: str) -> int:
+        """Ids from here on came after `target`, and must stay out of its softmax."""
+        return len(self.of_language(target))
+
+    def initialisers(self, first_id: int) -> dict[int, list[int]]:
+        """For each id from `first_id` on, the ids before it whose mean embedding should start its own."""
+        from manyway.text.growing import initialisers
+
+        return initialisers(self, first_id)
+
+    # Frames
+
+    def frame(self, source: str, target: str, tags: Sequence[str] = ()) -> Frame:
+        # A Marian model has no tag for the one target that it began with.
+        told = self._tag_ids.get(target, ()) if self.spec.family == "marian" else self._tag_ids[target]
+        rest = (*self._source_tag(source), *map(self._sentence_tag, sorted(set(tags))))
+        if self.tags_decoder:
+            return Frame(rest, (self.start, *told), self.end)
+        return Frame(told + rest, (self.start,), self.end)
+
+    def joiner(self, language: str) -> tuple[int, ...]:
+        """What comes before each further source of a joined input."""
+        return (self.end, *self._source_tag(language))
+
+    def _source_tag(self, language: str) -> tuple[int, ...]:
+        return self._tag_ids[language] if self.tags_source else ()
+
+    def _sentence_tag(self, tag: str) -> int:
+        if tag not in self.spec.sentence_tags:
+            known = ", ".join(self.spec.sentence_tags) or "none"
+            raise UserError(f"this model has no sentence tag {tag[:40]!r}; it has {known}")
+        return self.vocabulary.id_of(sentence_tag_piece(tag))
+
+    # The stored form
+
+    def encode(
+        self,
+        text: str,
+        language: str | None = None,
+        tokens: Sequence[Token] = (),
+        side: imported_vocabulary.Side = "target",
+    ) -> tuple[list[int], Notes | None]:
+        """The target's form serves as a source too, unless the codec `splits_sides`."""
+        vocabulary = self._splitter(language, side)
+        if self._marker and isinstance(vocabulary, Vocabulary):
+            return self._marker.encode(vocabulary, text, tokens, labelled=side == "target")
+        return vocabulary.encode(text), None
+
+    def encode_stored(
+        self,
+        texts: list[str],
+        language: str,
+        annotations: Sequence[Sequence[Token]] | None = None,
+        side: imported_vocabulary.Side = "target",
+    ) -> tuple[list[list[int]], Notes | None]:
+        """`encode` for many texts. The notes lie end to end; a codec without annotation gives None."""
+        if not self._marker:
+            return self._splitter(language, side).encode_all(texts), None
+        pairs = zip(texts, annotations or [()] * len(texts), strict=True)
+        encoded = [self.encode(text, language, tokens, side) for text, tokens in pairs]
+        sentences, start = [ids for ids, _ in encoded], 0
+        notes = np.zeros((sum(map(len, sentences)), self.note_columns), np.int32)
+        for ids, own in encoded:
+            if own is not None:
+                notes[start : start + len(ids)] = own
+            start += len(ids)
+        return sentences, notes if self.note_columns else None
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._marker.decode(ids) if self._marker else self.vocabulary.decode(ids)
+
+    def folded(self, text: str) -> str:
+        """`text` as its pieces spell it."""
+        return case.fold(text)[0] if self.spec.case else text
+
+    def word_of(self, ids: Sequence[int]) -> NDArray[np.int64]:
+        """For each stored id, the number of its word in `text.split()`; -1 for marks and spaces."""
+        return np.array(word_numbers(self._spell(ids)), np.int64)
+
+    def resample(
+        self, ids: Sequence[int], language: str, rate: float, draw: Random
+    ) -> tuple[list[int], NDArray[np.intp]]:
+        """The same text in other pieces, and for each the place in `ids` of the piece that held it."""
+        sampled, origin = self.of_language(language)._resampler(ids, rate, draw)
+        return sampled, np.array(origin, np.intp)
+
+    def source_side(self, ids: Sequence[int], notes: Notes | None = None, factors: bool = True) -> Side:
+        """Without `factors`, those of annotation are unknown, as they are in plain text."""
+        if self._marker:
+            return self._marker.source_side(ids, notes, factors)
+        return Side(list(ids), origin=np.arange(len(ids)))
+
+    def target_side(self, ids: Sequence[int], notes: Notes | None = None) -> Side:
+        order = slice(None, None, -1 if self.spec.reverse else 1)
+        factors = self._marker.target_factors(len(ids), notes) if self._marker else None
+        factors = factors if factors is None else factors[order]
+        return Side(list(ids[order]), factors, origin=np.arange(len(ids))[order])
+
+    def _splitter(self, language: str | None, side: imported_vocabulary.Side) -> AnyVocabulary:
+        codec = self.of_language(language)
+        return codec.source_vocabulary if side == "source" else codec.vocabulary
+
+    def _spell(self, ids: Sequence[int]) -> list[bytes]:
+        spellings = self.vocabulary.spellings
+        return [spellings[id_] for id_ in ids]
+
+    @cached_property
+    def _resampler(self) -> Resampler:
+        pieces = self.vocabulary.pieces
+        in_bytes = (id_ for id_, piece in enumerate(pieces) if BYTE_PIECE.fullmatch(piece))
+        return Resampler(pieces, {*self.vocabulary.reserved, *in_bytes})
+
+    # Decoding
+
+    def read(
+        self,
+        text: str,
+        source: str,
+        target: str,
+        tags: Sequence[str] = (),
+        others: Sequence[tuple[str, str]] = (),
+        tokens: Sequence[Token] = (),
+    ) -> Side:
+        """All that the encoder reads. `others` are the texts and the languages of sources to be joined."""
+        ids = list(self.frame(source, target, tags).source_prefix)
+        factors = {}  # by their first place
+        for number, (own, language) in enumerate(((text, source), *others)):
+            ids += self.joiner(language) if number else ()
+            pieces, notes = self.encode(own, language, () if number else tokens, "source")
+            if self._marker:
+                pieces, factors[len(ids)], *_ = self._marker.source_side(pieces, notes, True)
+            ids += pieces
+        ids.append(self.end)
+        if not self.source_factor_sizes:
+            return Side(ids)
+        table = np.zeros((len(ids), len(self.source_factor_sizes)), np.int32)
+        for start, rows in factors.items():
+            assert rows is not None
+            table[start : start + len(rows)] = rows
+        return Side(ids, table)
 
     def source_ids(self, text: str, source: str, target: str) -> list[int]:
-        """All that the encoder reads."""
-        frame = self.frame(source, target)
-        return [*frame.source_prefix, *self.source_vocabulary.encode(text), frame.end]
+        return self.read(text, source, target).ids
 
-    def source_pieces(self, text: str, source: str, target: str) -> list[str]:
+    def source_pieces(self, text: str, source: str, target: str, tags: Sequence[str] = ()) -> list[str]:
         """`source_ids` by name, as an exported model takes them."""
-        return [self.vocabulary.piece_of(id_) for id_ in self.source_ids(text, source, target)]
+        return [self.vocabulary.piece_of(id_) for id_ in self.read(text, source, target, tags).ids]
 
-    def target_ids(self, text: str) -> list[int]:
-        """The pieces of a translation, without its frame."""
-        return self.vocabulary.encode(text)
+    def target_ids(self, text: str, language: str | None = None) -> list[int]:
+        """The pieces of a translation as the decoder writes them, without its frame."""
+        ids, _ = self.encode(text, language)
+        return ids[::-1] if self.spec.reverse else ids
 
     def target_text(self, ids: Sequence[int]) -> str:
-        return self.vocabulary.decode(ids)
+        return self.decode(ids[::-1] if self.spec.reverse else ids)
+
+    def source_spans(self, text: str, ids: Sequence[int]) -> list[Span | None]:
+        """For each id that the encoder reads, its characters in `text`, the first source."""
+        own = ids.index(self.end)
+        return [*spans_in(text, self._spell(ids[:own])), *[None] * (len(ids) - own)]
+
+    def target_spans(self, text: str, ids: Sequence[int]) -> list[Span | None]:
+        """For each id that the decoder wrote, its characters in `text`."""
+        order = slice(None, None, -1 if self.spec.reverse else 1)
+        return spans_in(text, self._spell(ids[order]))[order]
+
+
+def _own_tags(vocabulary: AnyVocabulary) -> dict[str, str]:
+    pieces = map(vocabulary.piece_of, vocabulary.reserved)
+    return {piece[2:-2]: piece for piece in pieces if piece == tag_piece(piece[2:-2])}
+
+
+def _earlier_prefix(spec: CodecSpec) -> str:
+    return f"before-{spec.growths[-1].first_id}."

@@ -1,0 +1,137 @@
+"""More ids for a trained codec: tags, characters and pieces for new languages, and sentence tags."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import regex
+
+from manyway.spec.vocabulary import Growth
+from manyway.text.codec import AnyVocabulary, Codec, sentence_tag_piece
+from manyway.text.vocabulary import SPACE_MARK, NewPieces, spelling, tag_piece
+
+PIECES_PER_LANGUAGE = 2000
+FEWEST_USES = 20
+"""By default, a piece that the text uses less often is not worth an untrained embedding."""
+LONGEST_PIECE = 16
+
+_LETTERS = regex.compile(rf"{SPACE_MARK}?[\p{{L}}\p{{M}}]*")
+
+_Pair = tuple[str, str]
+
+
+def grow(
+    codec: Codec,
+    texts: Mapping[str, Sequence[str]],
+    similar: Mapping[str, str | None],
+    sentence_tags: Sequence[str],
+    most: int | None,
+) -> Codec:
+    """`codec` with the languages of `texts`, the sentence tags, and at most `most` joined pieces."""
+    tags = {language: tag_piece(language) for language in texts}
+    marks = [*tags.values(), *map(sentence_tag_piece, sentence_tags)]
+    lines = [codec.folded(line) for own in texts.values() for line in own]
+    sides = [codec.vocabulary, *[codec.source_vocabulary] * codec.splits_sides]
+    missing = sorted({character for side in sides for character in side.missing_characters(lines)})
+    pieces: NewPieces = dict.fromkeys(missing, ())
+    if codec.spec.kind != "characters" and not codec.splits_sides:
+        budget = (PIECES_PER_LANGUAGE * len(texts), FEWEST_USES) if most is None else (most, 2)
+        spelt = codec.vocabulary.extended((), pieces)
+        pieces = {**pieces, **_joined_pieces(_words(spelt, lines), set(spelt.pieces), *budget)}
+    grown = [side.extended(marks, pieces) for side in sides]
+    growth = Growth(first_id=len(codec), languages={language: similar.get(language) for language in texts})
+    changes = {
+        "tags": codec.spec.tags | tags if codec.spec.family != "manyway" else {},
+        "sentence_tags": (*codec.spec.sentence_tags, *sentence_tags),
+        "growths": (*codec.spec.growths, growth),
+    }
+    languages = sorted({*codec.languages, *texts})
+    return Codec(codec.spec.model_copy(update=changes), grown[0], languages, grown[-1], codec.factors, codec)
+
+
+def initialisers(codec: Codec, first_id: int) -> dict[int, list[int]]:
+    """A piece starts as the old pieces that spell it, and a language's tag as the most similar one's."""
+    if not (old := codec.earlier) or len(codec) <= first_id:
+        return {}
+    any_tag = [*map(old.vocabulary.id_of, old.tags.values())] or [old.end]
+    found = {}
+    reserved = set(codec.vocabulary.reserved)
+    for id_, piece in enumerate(codec.vocabulary.pieces[len(old) :], len(old)):
+        found[id_] = any_tag if id_ in reserved else _spell(old.vocabulary, piece) or any_tag
+    for language, similar in codec.spec.growths[-1].languages.items():
+        if similar in old.tags:
+            found[codec.vocabulary.id_of(codec.tags[language])] = [old.vocabulary.id_of(old.tags[similar])]
+    before = initialisers(old, first_id)
+    return before | {
+        new: [id_ for one in ids for id_ in before.get(one, [one])] for new, ids in found.items()
+    }
+
+
+def _spell(vocabulary: AnyVocabulary, piece: str) -> list[int]:
+    text = spelling(piece).decode()
+    if text.startswith(" "):
+        return vocabulary.encode(text[1:])
+    return vocabulary.encode("\ue000" + text)[len(vocabulary.encode("\ue000")) :] or vocabulary.encode(text)
+
+
+def _words(vocabulary: AnyVocabulary, lines: list[str]) -> Counter[tuple[str, ...]]:
+    """Runs of pieces that may be joined: letters, with the space before them."""
+    pieces = vocabulary.pieces
+    joins = [bool(_LETTERS.fullmatch(piece)) for piece in pieces]
+    words: Counter[tuple[str, ...]] = Counter()
+    for ids in vocabulary.encode_all(lines):
+        word: list[str] = []
+        for id_ in ids:
+            if not joins[id_] or pieces[id_][0] == SPACE_MARK:
+                words[tuple(word)] += 1
+                word = []
+            if joins[id_]:
+                word.append(pieces[id_])
+        words[tuple(word)] += 1
+    return words
+
+
+def _joined_pieces(
+    words: Counter[tuple[str, ...]], known: set[str], most: int, fewest_uses: int
+) -> dict[str, _Pair]:
+    """Byte-pair encoding, carried on from the given splits."""
+    splits, weights = list(words), list(words.values())
+    counts: Counter[_Pair] = Counter()
+    holders: defaultdict[_Pair, set[int]] = defaultdict(set)
+
+    def count(index: int, sign: int) -> Iterable[_Pair]:
+        pairs = list(pairwise(splits[index]))
+        for pair in pairs:
+            counts[pair] += sign * weights[index]
+            holders[pair].add(index)
+        return pairs
+
+    for index in range(len(splits)):
+        count(index, 1)
+    queue = sorted((-uses, pair) for pair, uses in counts.items())
+    joined: dict[str, _Pair] = {}
+    while queue and len(joined) < most and -queue[0][0] >= fewest_uses:
+        uses, pair = heapq.heappop(queue)
+        piece = "".join(pair)
+        if -uses != counts[pair] or piece in known or len(piece) > LONGEST_PIECE:
+            continue
+        joined.setdefault(piece, pair)
+        changed: set[_Pair] = set()
+        for index in holders.pop(pair):
+            changed.update(count(index, -1))
+            splits[index] = _join(splits[index], pair)
+            changed.update(count(index, 1))
+        for other in changed:
+            heapq.heappush(queue, (-counts[other], other))
+    return joined
+
+
+def _join(split: tuple[str, ...], pair: _Pair) -> tuple[str, ...]:
+    joined: list[str] = []
+    for piece in split:
+        if joined and (joined[-1], piece) == pair:
+            joined[-1] += piece
+        else:
+            joined.append(piece)
+    return tuple(joined)
