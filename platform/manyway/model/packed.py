@@ -91,7 +91,7 @@ class Packed:
 
     def recur(self, recurrence: Recurrence, inputs: Tensor) -> Tensor:
         linear = recurrence.weight, recurrence.bias
-        return self.ops.recur(inputs, linear, recurrence.cell, self.layout, recurrence.backward)
+        return self.ops.recur(inputs, linear, recurrence.cell, self.layout, recurrence.reverse)
 
     def attend_source(self, layer: int, query: Tensor, key_value: Tensor) -> Tensor:
         assert self.source

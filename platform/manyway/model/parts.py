@@ -83,9 +83,9 @@ class Branches(nn.Module):
 class Recurrence(nn.Module):
     """The weights from a cell's state to its gates, stacked for each transition of a step."""
 
-    def __init__(self, cell: Cell, width: int, layer: int, depth: int, backward: bool) -> None:
+    def __init__(self, cell: Cell, width: int, layer: int, depth: int, reverse: bool) -> None:
         super().__init__()
-        self.cell, self.layer, self.backward = cell, layer, backward
+        self.cell, self.layer, self.reverse = cell, layer, reverse
         self.weight = random_weight(depth, GATES[cell] * width, width, gain=ENTRY_GAIN)
         bias = torch.zeros(depth, GATES[cell] * width)
         bias[:, width : 2 * width] = 1  # the gate that keeps the old state starts more open than shut

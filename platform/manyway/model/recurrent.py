@@ -19,15 +19,15 @@ from manyway.ops.plain import GATES
 
 
 class Sweep(nn.Module):
-    """One pass along each sentence: tokens to gates, the recurrence, and its states back to tokens."""
+    """One pass along each sentence, from its end if `reverse`: tokens to gates, the recurrence, and back."""
 
-    def __init__(self, layer: Layer, backward: bool) -> None:
+    def __init__(self, layer: Layer, reverse: bool) -> None:
         super().__init__()
         shape = layer.shape
         assert shape.kind != "transformer"
         depth = shape.transition_depth if layer.decodes else 1
         self.gates = layer.entry(GATES[shape.kind] * shape.width)
-        self.recurrence = Recurrence(shape.kind, shape.width, layer.index, depth, backward)
+        self.recurrence = Recurrence(shape.kind, shape.width, layer.index, depth, reverse)
         self.out = layer.exit(shape.width, layer.has_residual)
 
     def forward(self, context: Context[X], x: X, residual: X | None) -> X:
@@ -37,12 +37,12 @@ class Sweep(nn.Module):
 class RecurrentLayer(Layer):
     def build_reader(self) -> None:
         if self.decodes:
-            backwards = [False]
+            directions = [False]
         elif self.index == 0:
-            backwards = [False, True]
+            directions = [False, True]
         else:
-            backwards = [self.index % 2 == 1]
-        self.sweeps = nn.ModuleList(Sweep(self, backward) for backward in backwards)
+            directions = [self.index % 2 == 1]
+        self.sweeps = nn.ModuleList(Sweep(self, reverse) for reverse in directions)
 
     def read(self, context: Context[X], x: X, residual: X | None) -> X:
         for sweep in self.sweeps:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from manyway.spec.architecture import Architecture
 from manyway.text.codec import Codec
+from manyway.text.substrings import hashed_substrings
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,6 @@ class Substrings:
     def of(cls, shape: Architecture, codec: Codec, device: torch.device) -> Self | None:
         if not (buckets := shape.substring_buckets):
             return None
-        from manyway.text.substrings import hashed_substrings
-
         vocabulary = codec.vocabulary
         return cls(hashed_substrings(vocabulary.pieces, vocabulary.reserved, buckets), buckets, device)
 

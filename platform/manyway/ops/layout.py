@@ -61,13 +61,13 @@ class Layout:
     def longest_first(self) -> NDArray[np.int64]:
         return np.argsort(-self.lengths, kind="stable")
 
-    def in_step(self, backward: bool) -> tuple[Tensor, list[int]]:
+    def in_step(self, reverse: bool) -> tuple[Tensor, list[int]]:
         """Every sentence's first token, then every second one and so on, and how many each such step has.
 
         Longer sentences come first, so those that go on are the first rows of the step before.
         """
         order, steps = self.longest_first, np.arange(self.longest)[:, None]
-        tokens = self.offsets[order + 1] - 1 - steps if backward else self.offsets[order] + steps
+        tokens = self.offsets[order + 1] - 1 - steps if reverse else self.offsets[order] + steps
         present = steps < self.lengths[order]
         return self._on_device(tokens[present]), present.sum(1).tolist()
 

@@ -198,9 +198,9 @@ def advance(inputs_RG: Tensor, state: Tensor, linear: Affine, cell: Cell) -> Ten
     return torch.cat([output, memory], 1)
 
 
-def recur(inputs_TG: Tensor, linear: Affine, cell: Cell, layout: Layout, backward: bool) -> Tensor:
+def recur(inputs_TG: Tensor, linear: Affine, cell: Cell, layout: Layout, reverse: bool) -> Tensor:
     """`[T, D]`: the outputs of `advance` along each sentence, all sentences in step."""
-    order_T, counts = layout.in_step(backward)
+    order_T, counts = layout.in_step(reverse)
     width = linear[0].shape[-1]
     state, outputs = inputs_TG.new_zeros(counts[0], 2 * width), []
     for inputs_RG in inputs_TG.index_select(0, order_T).split(counts):

@@ -29,7 +29,7 @@ def fastest_ops(shape: Architecture, device: torch.device) -> ModuleType:
 
 
 @dataclass(frozen=True)
-class _Pass:
+class Pass:
     """What a network made of a batch."""
 
     encoder: Packed
@@ -59,19 +59,19 @@ class Objective:
     """For a network with `substring_buckets`."""
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        run = self._run(network, batch)
+        run = self.run(network, batch)
         output = run.table_VD, network.output_bias
         tokens = token_loss(run.x_TD, *output, batch.labels, self.smoothing, self.ops.cross_entropy)
         return sum((weight * term for weight, term in self._terms(network, batch, run)), tokens)
 
     def sentence_losses(self, network: Network, batch: Batch) -> Tensor:
         """Each pair's cross-entropy, with no dropout, smoothing or gradient."""
-        run = Objective(self.ops, Dropout(), 0.0, substrings=self.substrings)._run(network, batch)
+        run = Objective(self.ops, Dropout(), 0.0, substrings=self.substrings).run(network, batch)
         output = run.table_VD, network.output_bias
         losses_T = each_tokens_loss(run.x_TD, *output, batch.labels, self.ops.cross_entropy)
         return losses.by_sentence(batch.target, losses_T)
 
-    def _terms(self, network: Network, batch: Batch, run: _Pass) -> Iterator[tuple[float, Tensor]]:
+    def _terms(self, network: Network, batch: Batch, run: Pass) -> Iterator[tuple[float, Tensor]]:
         shape, encoder, decoder = network.shape, run.encoder, run.decoder
         mixtures = [(each.layout, *routing) for each in (encoder, decoder) for routing in each.routings]
         if mixtures:
@@ -94,7 +94,7 @@ class Objective:
             ):
                 yield self.factors, token_loss(states_TD, table, None, labels_T, 0.0, self.ops.cross_entropy)
 
-    def _run(self, network: Network, batch: Batch) -> _Pass:
+    def run(self, network: Network, batch: Batch) -> Pass:
         shape, table_VD = network.shape, network.embedding
         if shape.substring_buckets:
             assert self.substrings
@@ -115,4 +115,4 @@ class Objective:
         encoder = replace(context(0, batch.source), factors=factors, watch=syntax)
         decoder = replace(context(1, batch.target), source=batch.source, watch=alignment)
         encoded = network.encode(encoder, batch.source_ids)
-        return _Pass(encoder, decoder, encoded, network.decode(decoder, batch.target_ids, encoded), table_VD)
+        return Pass(encoder, decoder, encoded, network.decode(decoder, batch.target_ids, encoded), table_VD)

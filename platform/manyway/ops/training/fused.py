@@ -12,8 +12,8 @@ from manyway.ops import plain
 from manyway.ops.layout import Layout
 from manyway.ops.plain import NORM_EPSILON, Affine
 from manyway.ops.simd import LANES
-from manyway.ops.training import attention, rows
-from manyway.spec.architecture import Activation, Architecture
+from manyway.ops.training import attention, recurrence, rows
+from manyway.spec.architecture import Activation, Architecture, Cell
 
 _LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.uint16(0)}
 
@@ -187,6 +187,36 @@ class _Attend(Function):
         return *grads, None, None, None, None, None
 
 
+class _Recur(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, cell: Cell, layout: Layout, reverse: bool
+    ) -> Tensor:
+        (depth, size, width), tokens = weight.shape, len(inputs)
+        out, outputs = inputs.new_empty(tokens, width), inputs.new_empty(depth, tokens, width)
+        memories = torch.empty_like(outputs) if cell == "lstm" else None
+        kept = inputs, outputs, memories, inputs.new_empty(depth, tokens, size)
+        like, sentences = _LIKE[out.dtype], (layout.offsets, layout.longest_first, reverse)
+
+        def run(matrices: Tensor, *tensors: Tensor | None) -> None:
+            addresses = np.array([_address(tensor) for tensor in tensors])
+            scratch = recurrence.scratch_for(torch.get_num_threads(), size, width)
+            recurrence.recur(like, addresses, *sentences, recurrence.panels(matrices), scratch)
+
+        run(weight, *kept, out, bias)
+        ctx.run = run
+        ctx.save_for_backward(weight, *kept)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        weight, inputs, outputs, memories, products = ctx.saved_tensors
+        input_grad, product_grad = torch.empty_like(inputs), torch.empty_like(products)
+        ctx.run(weight.mT, inputs, outputs, memories, products, grad.contiguous(), input_grad, product_grad)
+        weight_grad = product_grad.mT @ outputs if ctx.needs_input_grad[1] else None
+        return input_grad, weight_grad, product_grad.sum(1), None, None, None
+
+
 def embed(table_VD: Tensor, ids_T: Tensor, scale: float, positions_TD: Tensor, dropout: float) -> Tensor:
     x_TD = plain.embed(table_VD, ids_T, scale, positions_TD, 0.0)
     return _Dropout.apply(x_TD, dropout) if dropout else x_TD
@@ -211,7 +241,10 @@ def project(
     return _Project.apply(x, *weights, residual, bool(activation), dropout)
 
 
-recur = plain.recur
+def recur(inputs_TG: Tensor, linear: Affine, cell: Cell, layout: Layout, reverse: bool) -> Tensor:
+    return _Recur.apply(inputs_TG, *linear, cell, layout, reverse)
+
+
 attend = _Attend.apply
 
 
