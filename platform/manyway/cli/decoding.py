@@ -49,6 +49,10 @@ Tags = Annotated[
     list[str] | None,
     Option("--tag", metavar="NAME", help="A sentence tag that the model knows. May be repeated."),
 ]
+IsAnnotated = Annotated[
+    bool | None,
+    Option(help="Read lines as word|lemma|tag. Default: those that look so, if the model knows annotation."),
+]
 Ensemble = Annotated[
     list[str] | None, Option(metavar="MODEL", help="Average probabilities with this model. May be repeated.")
 ]

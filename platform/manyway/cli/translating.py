@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 from manyway import storage
 from manyway.cli.decoding import progress
 from manyway.errors import UserError
-from manyway.text.lines import read_lines
 from manyway.translate import documents
-from manyway.translate.stream import Arrivals, open_output, render
+from manyway.translate.routes import Router
+from manyway.translate.stream import Arrivals, in_step, open_output, read_sentences, render
 from manyway.translate.translator import Translator
 from manyway.workflows.documents import read_document, translate_document
 
@@ -23,6 +23,21 @@ SHOWN_WARNINGS = 20
 def is_document(file: str, encoding: str | None) -> bool:
     """A text file is streamed as lines, unless only the document reader can decode it."""
     return encoding is not None if file.lower().endswith(".txt") else documents.is_document(file)
+
+
+def other_sources(given: Sequence[str], source: str | None, router: Router) -> dict[str, str]:
+    """The files of `--with LANG=FILE`, by language."""
+    if given and not source:
+        raise UserError("--with needs --from, to say what language FILE is in")
+    files: dict[str, str] = {}
+    for each in given:
+        tag, _, path = each.partition("=")
+        if not path:
+            raise UserError(f"--with takes LANG=FILE, such as fr=text.fr, not {each!r}")
+        if (language := router.resolve(tag)) in (*files, router.resolve(source)):
+            raise UserError(f"--from and --with name {language} twice")
+        files[language] = path
+    return files
 
 
 @dataclass
@@ -37,13 +52,25 @@ class Run:
     options: dict[str, Any]
     warned: int = 0
 
-    def lines(self, file: str | None, as_json: bool, prefix: str | None) -> None:
+    def lines(
+        self,
+        file: str | None,
+        others: Mapping[str, str],
+        fields: Sequence[str],
+        as_json: bool,
+        prefix: str | None,
+    ) -> None:
+        """`others` has a file of the same lines for each further language."""
         if file is None and sys.stdin is None:
             raise UserError("standard input is closed; give a FILE")
-        lines = read_lines(file)
+        lines: Iterable[Any] = (
+            in_step([file, *others.values()], fields) if others else read_sentences(file, fields)
+        )
+        if others:
+            lines = (dict(zip([self.source, *others], row, strict=True)) for row in lines)
         with ExitStack() as stack:
             sinks = self._sinks(stack)
-            arrivals, translator = Arrivals(lines), self.open_model()
+            arrivals, translator = Arrivals(lines, _size if others else len), self.open_model()
             at_terminal = sinks[0].isatty() or (file is None and sys.stdin.isatty())
             update = stack.enter_context(progress("lines", shown=not at_terminal))
             done = 0
@@ -100,6 +127,10 @@ class Run:
     def _count_warnings(self, advice: str) -> None:
         if self.warned > SHOWN_WARNINGS:
             print(f"and {self.warned - SHOWN_WARNINGS:,} more warnings{advice}", file=sys.stderr)
+
+
+def _size(sources: Mapping[str, str]) -> int:
+    return sum(map(len, sources.values()))
 
 
 def _is_same_file(first: str, second: str) -> bool:

@@ -1,8 +1,10 @@
 """Annotated input: the plain text is taken apart as any other, and each sentence gets its words' fields."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from manyway.text import annotation
 from manyway.text.placeholders import STAND_IN
 from manyway.translate.backend import Annotation
 from manyway.translate.offsets import locate, source_layout
@@ -11,15 +13,15 @@ from manyway.translate.segment import Segment
 
 
 def split_off(text: str, fields: Sequence[str], annotated: bool | None) -> tuple[str, Annotation]:
-    """The plain text and its words' fields. Unless `annotated` says, it is so if most words hold a bar."""
-    if annotated is None and fields and "|" in text:
-        words = text.split()
-        annotated = 2 * sum("|" in word[1:] for word in words) > len(words)
-    if not annotated:
+    """The plain text and its words' fields. Each line is annotated or not, as it shows."""
+    if annotated is False or "|" not in text:
         return text, ()
-    from manyway.text import annotation
-
-    return annotation.parse(text, fields)
+    plain, words = "", []
+    for part in re.split(r"([\r\n]+)", text):
+        line, tokens = annotation.parse(part, fields)
+        words += [(len(plain) + start, len(plain) + end, values) for start, end, values in tokens]
+        plain += line
+    return plain, tuple(words)
 
 
 def read(reader: Reader, segment: Segment, fields: Sequence[str], annotated: bool | None) -> Passage:

@@ -53,7 +53,7 @@ def ask(
     return answers
 
 
-def align(
+def align_pairs(
     backend: Backend, pairs: Sequence[Pair | None], max_bytes: int, both_ways: bool
 ) -> list[Alignment | None]:
     """With `both_ways`, the weights are the mean of those of each direction."""
@@ -69,7 +69,7 @@ def align(
     ]
     return [
         there and back and replace(there, weights=(there.weights + back.weights.T) / 2)
-        for there, back in zip(found, align(backend, turned, max_bytes, False), strict=True)
+        for there, back in zip(found, align_pairs(backend, turned, max_bytes, False), strict=True)
     ]
 
 

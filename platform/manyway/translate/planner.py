@@ -7,6 +7,7 @@ from itertools import chain
 from manyway.errors import UserError
 from manyway.spec.vocabulary import CodecSpec
 from manyway.text.detect import LanguageDetector
+from manyway.text.mixing import PhraseFinder
 from manyway.text.placeholders import scan
 from manyway.text.sentences import LAYOUT
 from manyway.translate import annotated, capitals, tags
@@ -38,6 +39,7 @@ class Planner:
     def __init__(self, router: Router, detector: LanguageDetector, cache: int = DEFAULT_SIZE) -> None:
         self.router = router
         self.detector = detector
+        self._phrases = PhraseFinder(detector)
         self._cache = Cache(cache)
 
     def translate(
@@ -168,6 +170,13 @@ class Planner:
         for index in (-chances).argsort(kind="stable"):
             language, chance = languages[index], float(chances[index])
             route = self.router.find(language, target, options.route, via)
+            if route is KEPT and chance >= SURE:
+                for other in self._phrases.foreign(sentence.text, target):
+                    if way := self.router.find(other, target, options.route, via):
+                        mixed = (f"partly in {other}, so translated as {other}",)
+                        return Task(
+                            sentence, other, target, way, float(chances[languages.index(other)]), mixed
+                        )
             if route and (route is not KEPT or chance >= SURE):
                 doubt = (f"language unclear, so read as {language}",) if chance <= UNSURE else ()
                 return Task(sentence, language, target, route, chance, doubt)
@@ -203,7 +212,7 @@ class Planner:
 def _check_model(codec: CodecSpec, options: Options, has_prefix: bool) -> None:
     if options.glossary_mode == "inline" and not codec.term_hints:
         raise UserError("glossary mode inline needs a model that was trained with data.term_hints")
-    if has_prefix and getattr(codec, "reverse", False):  # TEMP
+    if has_prefix and codec.reverse:
         raise UserError("a prefix cannot be given to a right-to-left model (vocabulary.reverse)")
     for tag in options.tags:
         if tag not in codec.sentence_tags:

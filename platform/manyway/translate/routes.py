@@ -9,7 +9,7 @@ from typing import Protocol, Self
 from manyway import languages as tags
 from manyway.errors import UserError
 from manyway.spec.architecture import Architecture
-from manyway.text.codec import CodecSpec
+from manyway.spec.vocabulary import CodecSpec
 from manyway.translate.options import RoutePolicy
 from manyway.translate.result import RouteName
 
@@ -94,8 +94,6 @@ class Router:
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """What follows each word in annotated text, for the first model that was trained on any."""
-        if not hasattr(self._models[0].codec, "annotation"):  # TEMP
-            return ()
         return next((fields for model in self._models if (fields := model.codec.annotation.fields)), ())
 
     def writers(self, target: str) -> list[Model]:

@@ -3,15 +3,18 @@
 import json
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, Generic, TypeVar
 
 from fsspec.implementations.local import LocalFileSystem
 
 from manyway import storage
 from manyway.errors import UserError
+from manyway.text import annotation
+from manyway.text.lines import read_lines
 from manyway.translate.result import Translation
 
 BATCH_LINES = 2000
@@ -20,6 +23,37 @@ PATIENCE_SECONDS = 0.005
 """How long a line waits for others to share its batch."""
 
 _Line = TypeVar("_Line", bound=Sized)
+
+
+def read_sentences(path: str | None, fields: Sequence[str]) -> Iterator[str]:
+    """A file's lines. Those of a CoNLL-U file are its sentences, with these fields after each word."""
+    lines = read_lines(path)
+    if path and path.lower().removesuffix(".gz").removesuffix(".zst").endswith(".conllu"):
+        found = annotation.from_conllu(lines, fields)
+        return (annotation.write(text, words) if fields else text for text, words in found)
+    return lines
+
+
+def in_step(paths: Sequence[str | None], fields: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """A line of each file at a time. A missing file is refused at once, and a shorter one when it ends."""
+    files = [read_sentences(path, fields) for path in paths]
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        for done, row in enumerate(zip_longest(*files)):
+            if None in row:
+                counts = [
+                    done if line is None else done + 1 + sum(1 for _ in rest)
+                    for line, rest in zip(row, files, strict=True)
+                ]
+                other = next(index for index, count in enumerate(counts) if count != counts[0])
+                first, second = (paths[index] or "standard input" for index in (0, other))
+                raise UserError(
+                    f"{first} has {counts[0]} lines but {second} has {counts[other]}; "
+                    "they must be aligned line by line"
+                )
+            yield row
+
+    return rows()
 
 
 def batches(
@@ -38,14 +72,15 @@ def batches(
         yield batch
 
 
-class Arrivals:
+class Arrivals(Generic[_Line]):
     """Batches of whatever lines have arrived, so that a terminal or a slow pipe is answered line by line.
 
     A thread reads at most one batch ahead.
     """
 
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._batch: list[str] = []
+    def __init__(self, lines: Iterable[_Line], length: Callable[[_Line], int] = len) -> None:
+        self._length = length
+        self._batch: list[_Line] = []
         self._characters = 0
         self._ended = False
         self._error: Exception | None = None
@@ -53,7 +88,7 @@ class Arrivals:
         # The thread holds on to standard input: at exit, Python aborts if it closes a stream being read.
         threading.Thread(target=lambda held=sys.stdin: self._read(lines), daemon=True).start()
 
-    def __iter__(self) -> Iterator[list[str]]:
+    def __iter__(self) -> Iterator[list[_Line]]:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._batch or self._ended)
@@ -70,12 +105,12 @@ class Arrivals:
     def _is_full(self) -> bool:
         return len(self._batch) >= BATCH_LINES or self._characters >= BATCH_CHARACTERS
 
-    def _read(self, lines: Iterable[str]) -> None:
+    def _read(self, lines: Iterable[_Line]) -> None:
         try:
             for line in lines:
                 with self._changed:
                     self._batch.append(line)
-                    self._characters += len(line)
+                    self._characters += self._length(line)
                     if len(self._batch) == 1 or self._is_full():
                         self._changed.notify()
                     self._changed.wait_for(lambda: not self._is_full())

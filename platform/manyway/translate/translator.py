@@ -6,12 +6,14 @@ from os import PathLike
 from typing import Any, overload
 
 from manyway.errors import UserError
-from manyway.translate import annotated, pairs
+from manyway.spec.profile import Profile
+from manyway.translate import annotated
 from manyway.translate.backend import Backend, Job
 from manyway.translate.glossary import Glossary
 from manyway.translate.glossary_files import read_glossary
 from manyway.translate.inline import text_of
 from manyway.translate.options import Options
+from manyway.translate.pairs import Alignment, Pair, align_pairs, ask
 from manyway.translate.passage import check_inputs, check_texts
 from manyway.translate.planner import Planner
 from manyway.translate.result import Translation
@@ -32,7 +34,8 @@ SCORING_OPTIONS = {
 
 
 class Translator:
-    def __init__(self, planner: Planner, backend: Backend) -> None:
+    def __init__(self, planner: Planner, backend: Backend, profile: Profile | None = None) -> None:
+        self.profile = profile
         self.planner = planner
         self.backend = backend
 
@@ -102,8 +105,8 @@ class Translator:
         Each pair is scored whole and in one hop, as given. It has no score if a side is blank or
         too long for the model.
         """
-        given = self._pairs(texts, translations, to, source, length_penalty=length_penalty, **options)
-        return pairs.ask(self.backend.score, given, self.planner.router.max_bytes)
+        given = self.pairs(texts, translations, to, source, length_penalty=length_penalty, **options)
+        return ask(self.backend.score, given, self.planner.router.max_bytes)
 
     def align(
         self,
@@ -113,19 +116,20 @@ class Translator:
         source: str | None = None,
         both_ways: bool = False,
         **options: Any,
-    ) -> list[pairs.Alignment | None]:
+    ) -> list[Alignment | None]:
         """Each pair's word alignment, where `score` would give it a score.
 
         With `both_ways`, the model also reads each pair the other way round, and the two are averaged.
         """
-        given = self._pairs(texts, translations, to, source, align=True, **options)
+        given = self.pairs(texts, translations, to, source, align=True, **options)
         for job, _ in filter(None, given) if both_ways else ():
             self.planner.router.route(job.target, job.source, "direct")
-        return pairs.align(self.backend, given, self.planner.router.max_bytes, both_ways)
+        return align_pairs(self.backend, given, self.planner.router.max_bytes, both_ways)
 
-    def _pairs(
+    def pairs(
         self, texts: Iterable[Input], translations: Iterable[str], to: str, source: str | None, **given: Any
-    ) -> list[pairs.Pair | None]:
+    ) -> list[Pair | None]:
+        """Each text as one job, beside its translation, unless either is blank."""
         texts, translations = check_inputs(texts), check_texts(translations, "translation")
         if len(texts) != len(translations):
             raise UserError(f"{len(texts)} texts need as many translations, not {len(translations)}")
@@ -134,10 +138,10 @@ class Translator:
             raise UserError(f"{min(unfit)} does not apply to given translations")
         (target,), source, _ = self.planner.check([to], source, options)
         jobs = (self._job(text, source, target, options) for text in texts)
-        return [
-            (job, translation.strip()) if job and translation.strip() else None
-            for job, translation in zip(jobs, translations, strict=True)
-        ]
+        plain = (
+            annotated.split_off(text, self.planner.router.fields, None)[0].strip() for text in translations
+        )
+        return [(job, text) if job and text else None for job, text in zip(jobs, plain, strict=True)]
 
     def _job(self, given: Input, source: str | None, target: str, options: Options) -> Job | None:
         router = self.planner.router

@@ -35,8 +35,8 @@ def load(
     spec = EngineSpec.parse(
         {"precision": precision, "threads": threads, "shortlist": shortlist, "device": device}
     )
-    chosen = Profile.of(path, **profile)
-    return Translator(open_planner(chosen, cache), open_backend(chosen, spec))
+    chosen = locate(Profile.of(path, **profile))
+    return Translator(open_planner(chosen, cache), open_backend(chosen, spec), chosen)
 
 
 def find_bundle(path: storage.Location) -> str:
