@@ -12,10 +12,11 @@ import itertools
 import os
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cpuinfo
+import psutil
 import uvloop
 from serving_load import Answer, Ask, Question, in_turn, milliseconds, over_http, questions, session
 from serving_model import grow
@@ -36,12 +37,32 @@ SENTENCES = {1: 40, 8: 120, 64: 640}
 Run = tuple[float, list[Answer]]
 """Sentences a second, and the answers."""
 
+MAX_DISTURBANCE, MAX_ATTEMPTS = 0.1, 4
+
+
+def others_seconds() -> float:
+    """The processor time of other programs so far."""
+    machine, this = psutil.cpu_times(), psutil.Process()
+    own = sum(sum(process.cpu_times()[:4]) for process in (this, *this.children(recursive=True)))
+    return machine.user + machine.nice + machine.system - own
+
+
+def until_undisturbed() -> Iterator[float]:
+    """The start of each attempt at a timing. It is repeated if other programs took a tenth of a core."""
+    for _ in range(MAX_ATTEMPTS):
+        others, start = others_seconds(), time.perf_counter()
+        yield start
+        if (taken := (others_seconds() - others) / (time.perf_counter() - start)) < MAX_DISTURBANCE:
+            return
+    print(f"  a timing is unsound: other programs took {taken:.0%} of a core")
+
 
 async def run(ask: Ask, work: Sequence[Question], clients: int) -> Run:
-    start = time.perf_counter()
-    answers = await in_turn(ask, work, clients)
+    for start in until_undisturbed():
+        answers = await in_turn(ask, work, clients)
+        rate = len(answers) / (time.perf_counter() - start)
     assert {answer.status for answer in answers} == {200}
-    return len(answers) / (time.perf_counter() - start), answers
+    return rate, answers
 
 
 def peer_settings(clients: int) -> list[tuple]:
@@ -75,13 +96,13 @@ async def compare(
             count, speeds = SENTENCES[clients], {}
             for setting in (Setting(*values) for values in peer_settings(clients)):
                 await use(setting)
-                await run(sides["CTranslate2"], work[:4], 4)
+                await in_turn(sides["CTranslate2"], work[:4], 4)
                 speeds[setting], _ = await run(
                     sides["CTranslate2"], work[-max(count // 4, 3 * clients) :], clients
                 )
             best = max(speeds, key=speeds.__getitem__)
             await use(best)
-            await run(sides["manyway"], work[:64], 64)
+            await in_turn(sides["manyway"], work[:64], 64)
             runs: dict[str, list[Run]] = {name: [] for name in sides}
             for turn in range(options.rounds):
                 for name, ask in sides.items():
@@ -112,9 +133,11 @@ def time_bare(engine: Engine, work: list[Question], options: argparse.Namespace)
     call(work[:64])
     runs: dict[int, list[Run]] = {clients: [] for clients in (1, 64) if clients in options.clients}
     for clients, turn in itertools.product(runs, range(options.rounds)):
-        asked, start = share(work, clients, turn), time.perf_counter()
-        answers = [answer for each in asked for answer in call([each])] if clients == 1 else call(asked)
-        runs[clients].append((len(answers) / (time.perf_counter() - start), answers))
+        asked = share(work, clients, turn)
+        for start in until_undisturbed():
+            answers = [answer for each in asked for answer in call([each])] if clients == 1 else call(asked)
+            rate = len(answers) / (time.perf_counter() - start)
+        runs[clients].append((rate, answers))
     return runs
 
 

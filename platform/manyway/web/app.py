@@ -1,10 +1,14 @@
 """The HTTP application: the APIs, health, metrics, and errors as JSON."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
+
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from manyway.errors import UserError
 from manyway.web import compatible, v1
@@ -12,10 +16,32 @@ from manyway.web.access import Access
 from manyway.web.refusals import Refusal
 from manyway.web.service import Service
 
+_EXPECTED = (Refusal, HTTPException, UserError, ClientDisconnect)
+
+
+class _App(FastAPI):
+    """`POST /v1/translate` goes past FastAPI's routers and middleware, a fifth of a gateway's work."""
+
+    translate: Callable[[Request], Awaitable[Response]]
+    refuse: Callable[[Request, Exception], Awaitable[Response]]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (scope.get("method"), scope.get("path")) != ("POST", "/v1/translate"):
+            return await super().__call__(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await self.translate(request)
+        except Exception as error:
+            await (await self.refuse(request, error))(scope, receive, send)
+            if not isinstance(error, _EXPECTED):
+                raise  # for the server's log
+        else:
+            await response(scope, receive, send)
+
 
 def create_app(service: Service, access: Access) -> FastAPI:
     # FastAPI's documentation pages load scripts from other sites, so only /openapi.json is served.
-    app = FastAPI(title="manyway", version="1", docs_url=None, redoc_url=None)
+    app = _App(title="manyway", version="1", docs_url=None, redoc_url=None)
     app.include_router(v1.routes(service, access))
     app.include_router(compatible.routes(service, access))
 
@@ -48,12 +74,13 @@ def create_app(service: Service, access: Access) -> FastAPI:
                 status, message, headers = 499, "the client hung up", {}
             case _:
                 status, message, headers = 500, "internal error; see the service's log", {}
-        status, body = compatible.error(request.url.path, status, message)
+        status, body = compatible.error(request.scope["path"], status, message)
         if request.method == "POST":
             service.metrics.count_request(status)
         return JSONResponse(body, status, headers)
 
-    for kind in (Refusal, HTTPException, UserError, ClientDisconnect, Exception):
+    app.translate, app.refuse = partial(v1.answer, service, access), refuse
+    for kind in (*_EXPECTED, Exception):
         app.add_exception_handler(kind, refuse)
 
     schema = app.openapi()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
+from manyway.errors import UserError
 from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.backend import Job, Output
 from manyway.web.assignment import Assignment
@@ -69,7 +70,9 @@ class Dispatcher:
         """One output for each job, in order. If any pool is full, nothing is sent."""
         rows_of: dict[str, list[int]] = defaultdict(list)
         for row, job in enumerate(jobs):
-            rows_of[self._assignment.pools[job.source, job.target]].append(row)
+            if not (name := self._assignment.pools.get((job.source, job.target))):  # an older gateway's job
+                raise UserError(f"the service no longer translates {job.source} to {job.target}")
+            rows_of[name].append(row)
         outputs: dict[int, Output] = {}
 
         async def send(name: str, rows: list[int]) -> None:
@@ -83,13 +86,15 @@ class Dispatcher:
             for name, rows in rows_of.items():
                 queues.enter_context(self._queues[name].holding([jobs[row] for row in rows]))
             parts = [(name, part) for name, rows in rows_of.items() for part in self._spread(name, rows)]
-            try:
-                async with asyncio.TaskGroup() as calls:
-                    for name, rows in parts[1:]:
-                        calls.create_task(send(name, rows))
-                    await send(*parts[0])
-            except ExceptionGroup as failures:
-                raise failures.exceptions[0] from None
+            if len(parts) == 1:
+                await send(*parts[0])
+            else:
+                try:
+                    async with asyncio.TaskGroup() as calls:
+                        for name, rows in parts:
+                            calls.create_task(send(name, rows))
+                except ExceptionGroup as failures:
+                    raise failures.exceptions[0] from None
         return [outputs[row] for row in range(len(jobs))]
 
     def _spread(self, name: str, rows: list[int]) -> list[list[int]]:

@@ -4,6 +4,7 @@ import collections
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
@@ -20,25 +21,28 @@ class Metrics:
         self._gateway = secrets.token_hex(4)
         self._registry = registry = CollectorRegistry()
         direction, work = ["source", "target"], ["source", "target", "pool"]
-        self._requests = Counter("manyway_requests", "Translation requests", ["status"], registry=registry)
-        self._latency = Histogram(
+        requests = Counter("manyway_requests", "Translation requests", ["status"], registry=registry)
+        latency = Histogram(
             "manyway_request_seconds", "Time to answer", direction, buckets=_SECONDS, registry=registry
         )
-        self._sentences = Counter("manyway_sentences", "Sentences decoded", work, registry=registry)
-        self._tokens = Counter("manyway_tokens", "Target tokens decoded", work, registry=registry)
-        self._queue = Gauge("manyway_queued_sentences", "Sentences not yet decoded", work, registry=registry)
+        sentences = Counter("manyway_sentences", "Sentences decoded", work, registry=registry)
+        tokens = Counter("manyway_tokens", "Target tokens decoded", work, registry=registry)
+        queue = Gauge("manyway_queued_sentences", "Sentences not yet decoded", work, registry=registry)
+        self._requests, self._latency = cache(requests.labels), cache(latency.labels)
+        self._sentences, self._tokens = cache(sentences.labels), cache(tokens.labels)
+        self._queue = cache(queue.labels)
 
     def count_request(self, status: int) -> None:
-        self._requests.labels(status).inc()
+        self._requests(status).inc()
 
     def time_request(self, directions: Iterable[Direction], seconds: float) -> None:
         for direction in directions:
-            self._latency.labels(*direction).observe(seconds)
+            self._latency(*direction).observe(seconds)
 
     @contextmanager
     def queued(self, pool: str, jobs: Sequence[Job]) -> Iterator[None]:
         counts = collections.Counter((job.source, job.target) for job in jobs)
-        gauges = [(self._queue.labels(*direction, pool), count) for direction, count in counts.items()]
+        gauges = [(self._queue(*direction, pool), count) for direction, count in counts.items()]
         for gauge, count in gauges:
             gauge.inc(count)
         try:
@@ -49,8 +53,8 @@ class Metrics:
 
     def count_outputs(self, pool: str, jobs: Sequence[Job], outputs: Sequence[Output]) -> None:
         for job, output in zip(jobs, outputs, strict=True):
-            self._sentences.labels(job.source, job.target, pool).inc()
-            self._tokens.labels(job.source, job.target, pool).inc(output.tokens)
+            self._sentences(job.source, job.target, pool).inc()
+            self._tokens(job.source, job.target, pool).inc(output.tokens)
 
     def snapshot(self) -> list[Metric]:
         """The counts so far, labelled as this gateway's so that a restart resets only its own series."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from prometheus_client import Metric
@@ -41,7 +42,8 @@ class Service:
         self.router = Router(assignment.languages, assignment.model_for)
         self.detector = open_detector(list(folders.values()), assignment.languages)
         self._planner = Planner(self.router, self.detector, cache=spec.cache)
-        self._dispatcher = Dispatcher(spec, assignment, pools, self.metrics)
+        self.dispatcher = Dispatcher(spec, assignment, pools, self.metrics)
+        self._recent_options = lru_cache(maxsize=64)(self._options)
         self._pools = pools
         self._snapshots = snapshots
         self._loads: tuple[float, asyncio.Future[list[list[int]]]] | None = None
@@ -58,8 +60,8 @@ class Service:
         """For each target, one result for each text. `options` override the service's own."""
         started, limits = time.perf_counter(), self.spec.limits
         characters = self.check_size(texts, len(targets))
-        via = None if options.get("route") == "direct" else self.spec.via
-        chosen = Options.parse({**self.spec.options, "via": via, **options})
+        # A glossary would stay in the cache after it was deleted.
+        chosen = (self._options if "glossary" in options else self._recent_options)(**options)
         if client:
             client.characters.take(characters)
         seconds = min(seconds or limits.seconds, limits.seconds)
@@ -72,6 +74,10 @@ class Service:
         directions = {(each.source, each.target) for row in results for each in row if each.source}
         self.metrics.time_request(directions, time.perf_counter() - started)
         return results
+
+    def _options(self, **options: Any) -> Options:
+        via = None if options.get("route") == "direct" else self.spec.via
+        return Options.parse({**self.spec.options, "via": via, **options})
 
     def check_size(self, texts: Sequence[Segment], targets: int) -> int:
         """The characters that a request counts for. Refuses one that is over the limits."""
@@ -91,7 +97,7 @@ class Service:
             )
             if done:
                 return value
-            outputs = await self._dispatcher.run(value)
+            outputs = await self.dispatcher.run(value)
 
     async def loads(self) -> dict[str, list[int]]:
         """For each pool, the queued tokens of each live replica."""

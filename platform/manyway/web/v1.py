@@ -115,23 +115,7 @@ def routes(service: Service, access: Access) -> APIRouter:
     )
     async def translate(request: Request) -> Response:
         """Translate texts, which may hold many sentences and lines, into one language or several."""
-        client = admit(access, request)
-        asked = _parse(await read_body(request, service.spec.limits.body_bytes))
-        results = await translate_texts(
-            service,
-            client,
-            asked.text,
-            asked.target,
-            asked.source,
-            asked.timeout,
-            markup=Markup(asked.markup) if asked.markup else None,
-            glossaries=[asked.glossary_id] if asked.glossary_id else [],
-            n_best=asked.alternatives + 1,
-            **asked.model_dump(include={"beam", "route", "via"}, exclude_none=True),
-        )
-        answer = Translations.model_validate({"translations": [each for row in results for each in row]})
-        service.metrics.count_request(200)
-        return Response(answer.model_dump_json(), media_type="application/json")
+        return await answer(service, access, request)
 
     @router.get("/languages", responses=errors(401, 429))
     async def languages(request: Request) -> Languages:
@@ -141,6 +125,26 @@ def routes(service: Service, access: Access) -> APIRouter:
         return Languages(directions={source: list(known.targets_of(source)) for source in known.sources})
 
     return router
+
+
+async def answer(service: Service, access: Access, request: Request) -> Response:
+    client = admit(access, request)
+    asked = _parse(await read_body(request, service.spec.limits.body_bytes))
+    results = await translate_texts(
+        service,
+        client,
+        asked.text,
+        asked.target,
+        asked.source,
+        asked.timeout,
+        markup=Markup(asked.markup) if asked.markup else None,
+        glossaries=[asked.glossary_id] if asked.glossary_id else [],
+        n_best=asked.alternatives + 1,
+        **asked.model_dump(include={"beam", "route", "via"}, exclude_none=True),
+    )
+    translations = Translations.model_validate({"translations": [each for row in results for each in row]})
+    service.metrics.count_request(200)
+    return Response(translations.model_dump_json(), media_type="application/json")
 
 
 async def read_body(request: Request, limit: int) -> bytes:

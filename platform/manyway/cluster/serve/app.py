@@ -62,8 +62,8 @@ def application(spec: ServeSpec) -> serve.Application:
             Replica,
             name=pool.name,
             ray_actor_options=_resources(pool),
-            autoscaling_config=_autoscaling(pool),
             max_ongoing_requests=_REPLICA_CALLS,
+            **_size(pool),
             **shared,
         ).bind(spec, pool)
         for pool in spec.pools
@@ -84,8 +84,10 @@ def _resources(pool: PoolSpec) -> dict[str, Any]:
     return {"num_cpus": pool.cpus, "num_gpus": pool.gpus}
 
 
-def _autoscaling(pool: PoolSpec) -> dict[str, Any]:
-    return {
+def _size(pool: PoolSpec) -> dict[str, Any]:
+    if pool.min_replicas == pool.max_replicas:  # it is spared the autoscaler's reports
+        return {"num_replicas": pool.max_replicas}
+    autoscaling = {
         "min_replicas": pool.min_replicas,
         "max_replicas": pool.max_replicas,
         "upscale_delay_s": pool.grow_after,
@@ -94,3 +96,4 @@ def _autoscaling(pool: PoolSpec) -> dict[str, Any]:
         "look_back_period_s": 5,
         "policy": {"policy_function": ByQueuedTokens, "policy_kwargs": {"target_tokens": pool.target_tokens}},
     }
+    return {"autoscaling_config": autoscaling}
