@@ -21,9 +21,10 @@ OVERLOAD = 5
 WINDOW, WINDOWS = 10, 6
 
 
-def megabytes() -> int:
-    """Of every process of the service."""
-    return sum(process.memory_info().rss for process in psutil.Process().children(recursive=True)) >> 20
+def memory() -> str:
+    sizes = {each: each.memory_info().rss for each in psutil.Process().children(recursive=True)}
+    gateway = sum(size for each, size in sizes.items() if each.cmdline()[0].endswith(":gateway"))
+    return f"{sum(sizes.values()) >> 20} MB, of which the gateway has {gateway >> 20}"
 
 
 async def overload(url: str, work: list) -> None:
@@ -31,7 +32,7 @@ async def overload(url: str, work: list) -> None:
         ask, start = over_http(http, url), time.monotonic()
         capacity = len(await in_turn(ask, until(6, work), 64)) / (time.monotonic() - start)
         rate = OVERLOAD * capacity
-        print(f"capacity {capacity:.0f} requests a second, {megabytes()} MB; sending {rate:.0f} a second")
+        print(f"capacity {capacity:.0f} requests a second, {memory()}; sending {rate:.0f} a second")
         sent: list[asyncio.Task[Answer]] = []
         upcoming, start = itertools.cycle(work), time.monotonic()
         for window in range(1, WINDOWS + 1):
@@ -39,7 +40,7 @@ async def overload(url: str, work: list) -> None:
                 due = range(len(sent), int(elapsed * rate))
                 sent += [asyncio.create_task(timed(ask, next(upcoming))) for _ in due]
                 await asyncio.sleep(0.01)
-            print(f"after {window * WINDOW} s: {megabytes()} MB")
+            print(f"after {window * WINDOW} s: {memory()}")
         answers = await asyncio.gather(*sent)
         seconds = time.monotonic() - start
     for status, count in sorted(Counter(answer.status for answer in answers).items()):

@@ -80,7 +80,7 @@ class Server:
 
 
 @contextmanager
-def serve(model, store=None, keys=(), **settings):
+def serve(model, store=None, keys=(), keep_alive=5, **settings):
     """`settings` are those of `ServeSpec`; `store` is a path, or the settings of the store."""
     store = store if isinstance(store, dict) else {"path": store}
     store = store | {"path": store["path"] and str(store["path"])}
@@ -89,7 +89,8 @@ def serve(model, store=None, keys=(), **settings):
     pool.open.set()
     with mock.patch.dict(os.environ, {KEYS_VARIABLE: ",".join(keys)}):
         app = create_app(Service(spec, {"pool-rest": pool}), Access(spec, "127.0.0.1"))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
+    timeouts = {"timeout_graceful_shutdown": 1, "timeout_keep_alive": keep_alive}
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", **timeouts))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

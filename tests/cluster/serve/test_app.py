@@ -152,6 +152,19 @@ def test_no_request_fails_through_a_kill_a_broken_model_and_a_rollout(cluster, t
     assert None not in versions
 
 
+def test_no_request_fails_when_a_rollout_drops_its_pool(cluster, trained):
+    texts = SENTENCES[:50]
+    wanted = dict(zip(texts, expected(trained, texts, "de"), strict=True))
+    cluster.deploy(settings(trained) | {"pools": [{"languages": "de", "engine": ENGINE}], "gateways": 2})
+    with cluster.service.load(texts, "de", clients=4) as answers:
+        wait_until(lambda: len(answers) >= 50, "50 answers")
+        cluster.deploy(settings(trained))
+        wait_until(
+            lambda: cluster.service.metric("manyway_sentences_total", pool="pool-rest") >= 50, "the new pool"
+        )
+    assert [answer for answer in answers if answer[1:] != (200, [wanted[answer[0]]])] == []
+
+
 def test_clients_that_hang_up_free_their_slots(cluster, trained):
     if cluster.service.translate(SENTENCES[0], "cs")[0] != 200:  # else the last test's deployment serves
         cluster.deploy(settings(trained))

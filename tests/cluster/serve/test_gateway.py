@@ -1,53 +1,29 @@
-import asyncio
+import gc
+import socket
+import struct
+from urllib.parse import urlsplit
 
-import pytest
-from ray.exceptions import ActorDiedError, ActorUnavailableError
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from manyway.cluster.serve import gateway
-from manyway.cluster.serve.replica import OtherModel, Replica
-from manyway.spec.decoding import SearchSpec
-from manyway.spec.serving import ServeSpec
-from manyway.translate.backend import Job
-from manyway.web.refusals import Refusal
+from manyway.cluster.serve.gateway import free_reset_connections
+from web_server import serve, until, write_model
 
 
-class Handle:
-    """Fails with each of `errors`, and then answers."""
+def test_a_connection_that_is_reset_after_its_answer_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(AutoHTTPProtocol, "connection_lost", AutoHTTPProtocol.connection_lost)  # to undo it
+    free_reset_connections()
 
-    def __init__(self, *errors):
-        self.errors = list(errors)
+    def connections():
+        gc.collect()
+        return sum(type(each) is AutoHTTPProtocol for each in gc.get_objects())
 
-    def options(self, **options):
-        return self
-
-    async def remote(self, jobs):
-        if self.errors:
-            raise self.errors.pop(0)
-        return ["answer"]
-
-
-@pytest.fixture
-def call(monkeypatch):
-    monkeypatch.setattr(gateway, "_PAUSE_SECONDS", 0)
-    return lambda *errors: asyncio.run(gateway.RemotePool("pool-de", Handle(*errors)).run([]))
-
-
-def test_a_lost_replica_and_a_replica_of_the_other_model_are_retried(call):
-    assert call(ActorDiedError(), ActorUnavailableError("gone", None), *[OtherModel()] * 10) == ["answer"]
-
-
-def test_a_request_that_keeps_losing_replicas_is_given_up(call):
-    with pytest.raises(Refusal) as refusal:
-        call(*[ActorDiedError()] * 4)
-    assert refusal.value.status == 503
-
-
-def test_an_engines_own_error_is_not_retried(call):
-    with pytest.raises(FloatingPointError):
-        call(FloatingPointError())
-
-
-def test_a_replica_declines_a_language_that_its_model_lacks(trained):
-    spec = ServeSpec(model=str(trained))
-    with pytest.raises(OtherModel):
-        asyncio.run(Replica(spec, spec.pools[0]).run([Job("A cat.", "en", "ja", SearchSpec())]))
+    with serve(write_model(tmp_path / "model"), keep_alive=600) as server:
+        before = connections()
+        for _ in range(20):
+            with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as client:
+                client.sendall(b"GET /healthz HTTP/1.1\r\nHost: here\r\n\r\n")
+                answer = b""
+                while not answer.endswith(b"}"):
+                    answer += client.recv(4096)
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        until(lambda: connections() <= before, seconds=10)

@@ -15,7 +15,7 @@ from manyway.translate.backend import Job, Output
 
 
 class OtherModel(Exception):
-    """During a rollout, a replica was asked for a language that only the other model knows."""
+    """During a rollout, a replica or a gateway was asked for what only the other version can do."""
 
 
 class Replica:

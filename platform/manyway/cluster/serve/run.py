@@ -1,6 +1,7 @@
 """Run the service on this machine, on a Ray of its own."""
 
 import logging
+import random
 import re
 import signal
 import socket
@@ -24,6 +25,8 @@ TUNING = {
     "RAY_SERVE_HAPROXY_RETRY_ON": "conn-failure\n no option splice-request",
 }
 """Serve's fast request path on Linux. Ray reads these when it starts."""
+_SPARE_PORTS = range(20_000, 30_000)
+"""Between Ray's ranges, and below the ports that the system may hand to any socket while Ray starts."""
 
 
 def serve_forever(
@@ -87,10 +90,11 @@ def environment(folder: str, host: str = "127.0.0.1") -> dict[str, str]:
 
 def _free_port(host: str, port: int) -> int:
     """HAProxy would silently share a port with another HAProxy, so the port is tried first."""
-    try:
-        with socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as trial:
-            return int(trial.getsockname()[1])
-    except OSError as error:
-        raise UserError(f"cannot listen on {host}:{port}: {str(error.strerror).partition(' (')[0]}") from None
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in [port] if port else random.SystemRandom().sample(_SPARE_PORTS, 20):
+        try:
+            with socket.create_server((host, candidate), family=family):
+                return candidate
+        except OSError as error:
+            cause = str(error.strerror).partition(" (")[0]
+    raise UserError(f"cannot listen on {host}:{port}: {cause}")
