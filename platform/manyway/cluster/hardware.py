@@ -1,5 +1,7 @@
 """What a cluster has to train on."""
 
+from dataclasses import replace
+
 import ray
 import torch
 
@@ -30,6 +32,23 @@ def find_hardware(train: TrainSpec, can_grow: bool) -> Hardware:
             f"and this machine has {sum(cores)}"
         )
     return Hardware("cpu", workers, threads, _cpu_has_bf16())
+
+
+def share_hardware(train: TrainSpec, at_once: int | None, runs: int, can_grow: bool) -> tuple[Hardware, int]:
+    """What each of several runs gets, and how many run at a time: by default, all that there is room for."""
+    one = train.model_copy(update={"workers": train.workers or 1})
+    if at_once:
+        count = min(at_once, runs)
+        workers = (one.workers or 1) * count
+        try:
+            whole = find_hardware(one.model_copy(update={"workers": workers, "min_workers": None}), can_grow)
+        except UserError as error:
+            raise UserError(f"tune.concurrent={at_once} is too many: together, {error}") from None
+        return replace(whole, workers=workers // count), count
+    each = find_hardware(one, can_grow)
+    resource, need = ("GPU", 1) if each.device == "cuda" else ("CPU", each.threads)
+    room = sum(int(node["Resources"].get(resource, 0)) // need for node in ray.nodes() if node["Alive"])
+    return each, max(1, min(room // each.workers, runs))
 
 
 def _cpu_has_bf16() -> bool:

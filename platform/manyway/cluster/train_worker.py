@@ -1,5 +1,7 @@
 """What each Ray Train worker runs."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import ray
@@ -8,33 +10,51 @@ import ray.train.torch
 
 from manyway.errors import UserError
 from manyway.train.metrics import Row
+from manyway.train.settings import Run
 from manyway.train.supervisor import Request, Supervisor
+from manyway.workflows.plan import is_finished
 
 
-def work(config: dict[str, Any]) -> None:
-    from manyway.workflows.fit import fit  # DeepSpeed takes seconds to import, and only workers need it
+@dataclass(frozen=True)
+class Work:
+    run: Run
+    mailbox: Any
+    holds: bool = False
+    """Wait after each validation for word of whether to go on."""
+    afterwards: Callable[[], None] | None = None
+    """Done by the first worker once the bundle is published."""
 
-    mailbox = config["mailbox"]
-    try:
-        fit(config["run"], ray.train.torch.get_device(), _RaySupervisor(mailbox))
-    except UserError as error:  # a restart would only meet it again
-        ray.get(mailbox.put.remote(error))
+    def do(self) -> None:
+        from manyway.workflows.fit import fit  # DeepSpeed takes seconds to import, and only workers need it
+
+        run_dir, supervisor = self.run.run_dir, _RaySupervisor(self)
+        self.mailbox.note_group.remote(run_dir, ray.util.get_current_placement_group())
+        try:
+            fit(self.run, ray.train.torch.get_device(), supervisor)
+            if self.afterwards and supervisor.is_first and is_finished(self.run):
+                self.afterwards()
+        except UserError as error:  # a restart would only meet it again
+            ray.get(self.mailbox.put.remote(run_dir, error))
 
 
 class _RaySupervisor(Supervisor):
-    def __init__(self, mailbox: Any) -> None:
-        self._mailbox = mailbox
+    def __init__(self, work: Work) -> None:
+        self._mailbox, self._run_dir, self._holds = work.mailbox, work.run.run_dir, work.holds
         self._saved_for_preemption = False
+        self.is_first = ray.train.get_context().get_world_rank() == 0
 
     def observe(self, row: Row) -> None:
-        self._mailbox.put.remote(row)
+        self._mailbox.put.remote(self._run_dir, row)
 
     def poll(self) -> Request:
         """Save when Ray says that a node is draining, and stop when the driver was signalled."""
         is_draining = ray.train.get_preemption_info() is not None
-        if ray.train.get_context().get_world_rank() == 0 and ray.get(self._mailbox.should_stop.remote()):
+        if self.is_first and ray.get(self._mailbox.should_stop.remote(self._run_dir)):
             return Request.SAVE_AND_STOP
         if is_draining and not self._saved_for_preemption:
             self._saved_for_preemption = True
             return Request.SAVE
         return Request.GO_ON
+
+    def may_go_on(self) -> bool:
+        return not (self._holds and self.is_first) or ray.get(self._mailbox.hold.remote(self._run_dir))

@@ -51,6 +51,8 @@ class TuneSpec(Spec):
     """Dev chrF: the mean of all directions, the mean of the third with least data, or the worst one."""
     directions: OneOrMany[str] = ("*:*",)
     """The trained directions that count. Default: all that have dev data."""
+    sentences: PositiveInt = 6000
+    """Dev sentences on which finished trials are judged, shared among the directions."""
     compare_by: Literal["loss", "chrf"] | None = None
     """What `asha` and `pbt` read of the dev set in mid-run. Default: loss, or chrF if vocabularies differ."""
     concurrent: PositiveInt | None = None

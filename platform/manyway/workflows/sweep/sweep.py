@@ -1,0 +1,268 @@
+"""A sweep's folder, and the order of its work. Whoever runs the trials calls `begin` and `end`."""
+
+import json
+import shutil
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Literal
+
+import xxhash
+
+from manyway import storage
+from manyway.data.prepared import Prepared
+from manyway.errors import UserError
+from manyway.spec.base import Spec
+from manyway.spec.recipe import Recipe
+from manyway.spec.training import RESUMABLE
+from manyway.train import cost, metrics
+from manyway.train.checkpoint import Checkpoints, Position
+from manyway.train.settings import Hardware
+from manyway.workflows.exam import Exam
+from manyway.workflows.plan import plan_run
+from manyway.workflows.prepare import prepare_recipe
+from manyway.workflows.records import write_record
+from manyway.workflows.sweep import population, search
+from manyway.workflows.sweep.space import BUDGET, Space, Values, shaping_data
+from manyway.workflows.sweep.task import Task
+from manyway.workflows.sweep.trials import Cost, Judging, Trial
+
+_SHAPES_RESULTS = (*BUDGET, "train.patience", "train.validations", "train.average", "train.average_of")
+_MAY_CHANGE = (RESUMABLE - set(_SHAPES_RESULTS)) | {"tune.concurrent"}
+
+
+class SweepManifest(Spec):
+    format: Literal["manyway sweep"] = "manyway sweep"
+    version: Literal[1] = 1
+    recipe: dict[str, Any]
+    """The dotted keys that may not change. Preparation watches over `data`."""
+
+
+class Sweep:
+    def __init__(self, recipe: Recipe) -> None:
+        """Start one, or take up the one in `run_dir`, whose failed trials get another try."""
+        self.spec, self.folder = recipe.tune, storage.absolute(recipe.run_dir)
+        self.space = Space.of(recipe)
+        _refuse_unequal_trials(recipe, self.space)
+        self.base, self._corpora = recipe, dict[str, Prepared]()
+        manifest = self._checked_manifest()
+        reference = self._with_data(shaping_data(self.space.first))
+        data = self.corpus(reference)
+        self._exam_folder = storage.join(self.folder, "dev")
+        self.exam = Exam.of(data, "dev", _judged_directions(recipe), self.spec.sentences)
+        self.judging = Judging.of(self.spec.judge, self.exam)
+        self.base = recipe.with_values(_common_values(reference, self.space, data))
+        write_record(self._exam_folder, self.exam)
+        write_record(self.folder, manifest)
+        self.trials = self._read_trials()
+        latest = self.trials[-1].generation if self.trials else None
+        self._waiting = deque(
+            each for each in self.trials if each.status in ("open", "failed") and each.generation == latest
+        )
+        for trial in self._waiting:
+            trial.status, trial.error = "open", ""
+
+    @property
+    def width(self) -> int:
+        """The most trials that could run at once."""
+        return search.planned_trials(self.spec, self.space)
+
+    def folder_of(self, number: int) -> str:
+        return storage.join(self.folder, "trials", f"{number:03}")
+
+    def score(self, trial: Trial) -> float:
+        return self.judging.score(trial.chrf)
+
+    def recipe_of(self, trial: Trial) -> Recipe:
+        values = dict(trial.values)
+        if schedule := values.get(population.TEMPERATURES):
+            values[population.TEMPERATURES] = schedule + schedule[-1:] * (self._generations - len(schedule))
+        return self._with_data(values)
+
+    def corpus(self, recipe: Recipe) -> Prepared:
+        """Preparation also checks the mixture's weights and the augmentations against the corpus."""
+        key = recipe.model_dump_json(include={"data_dir": True, "augment": True, "mixture": {"weights"}})
+        if key not in self._corpora:
+            self._corpora[key] = prepare_recipe(recipe)
+        return self._corpora[key]
+
+    def has_work(self) -> bool:
+        return bool(self._waiting or self._propose())
+
+    def next_trial(self) -> Trial | None:
+        """None if the search is over, or must wait for the trials that are open."""
+        if self._waiting:
+            return self._waiting.popleft()
+        if trial := self._propose():
+            trial.number = len(self.trials) + 1
+            self.trials.append(trial)
+            self._save(trial)
+            for grandparent in self._generation((trial.generation or 0) - 2):
+                storage.remove(storage.join(self.folder_of(grandparent.number), "checkpoints"))
+        return trial
+
+    def begin(self, trial: Trial, hardware: Hardware) -> Task:
+        """Raises `UserError` if its settings do not go together."""
+        recipe, folder = self.recipe_of(trial), self.folder_of(trial.number)
+        data = self.corpus(recipe)
+        trained = set(map(":".join, data.directions))
+        if lacking := [name for name in self.exam.directions if name not in trained]:
+            raise UserError(f"it does not train {lacking[0]}, on which trials are judged (tune.directions)")
+        # Planned in the sweep's folder, so that it takes no settings from a parent's checkpoint.
+        run = replace(plan_run(recipe, data, hardware), run_dir=folder, calibrates=False)
+        if trial.parent:
+            _hand_on(self.folder_of(trial.parent), folder)
+        halt = None if trial.generation == self._generations else trial.generation
+        return Task(run, self._exam_folder, self.judging, halt)
+
+    def end(
+        self, trial: Trial, task: Task | None, seconds: float = 0, error: str = "", is_cut_short: bool = False
+    ) -> None:
+        """Record what the trial's folder shows."""
+        trial.seconds += seconds
+        if task:
+            self._read_results(trial, task)
+        if trial.chrf:
+            trial.status = "finished"
+        elif error:
+            trial.status, trial.error = "failed", error
+        elif not is_cut_short:
+            trial.status = "handed on" if trial.generation else "stopped"
+        self._save(trial)
+
+    @property
+    def _generations(self) -> int:
+        return self.base.train.validations
+
+    def _propose(self) -> Trial | None:
+        point = search.next_point(self.spec, self.space, self.trials, self.score)
+        if self.spec.scheduler != "pbt":
+            return Trial(point=point, values=self.space.values_at(point)) if point else None
+        if point:
+            return population.founder(self.space, point)
+        latest = self.trials[-1].generation or 1
+        before, members = self._generation(latest - 1), self._generation(latest)
+        if due := population.successors(self.spec, self.space, before)[len(members) :]:
+            return due[0]
+        if any(each.status == "open" for each in members):
+            return None
+        return next(iter(population.successors(self.spec, self.space, members)), None)
+
+    def _generation(self, number: int) -> list[Trial]:
+        return [each for each in self.trials if each.generation == number]
+
+    def _read_results(self, trial: Trial, task: Task) -> None:
+        shape = task.run.identity.choices.architecture
+        now, start = _position(task.run.run_dir), Position()
+        if trial.parent:
+            start = _position(self.folder_of(trial.parent))
+        tokens = now.target_tokens - start.target_tokens
+        trial.cost = Cost(
+            tokens=tokens,
+            flops=tokens * cost.flops_per_token(shape),
+            step_seconds=now.seconds - start.seconds,
+        )
+        trial.interim, trial.parameters = task.interim(), cost.parameters(shape)
+        if answers := task.answers():
+            trial.chrf, trial.speed = answers.chrf, answers.speed
+
+    def _with_data(self, values: Values) -> Recipe:
+        """Trials that would prepare the same corpus share one."""
+        folder = self.base.prepared
+        if shaping := shaping_data(values):
+            digest = xxhash.xxh32_hexdigest(json.dumps(shaping, sort_keys=True).encode())
+            folder = storage.join(self.base.run_dir, f"data-{digest}")
+        return self.base.with_values(values | {"data_dir": folder})
+
+    def _checked_manifest(self) -> SweepManifest:
+        free = _MAY_CHANGE | (set() if self.spec.scheduler == "pbt" else {"tune.trials"})
+        sections = self.base.model_dump(mode="json", exclude={"run_dir", "data_dir", "data"})
+        dotted = {f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()}
+        dotted["tune.space"] = {name: repr(axis) for name, axis in self.space.axes.items()}
+        manifest = SweepManifest(recipe={key: value for key, value in dotted.items() if key not in free})
+        is_new = not storage.is_published(self.folder)
+        if Checkpoints(self.folder).steps() or (is_new and _holds_any(self.folder, LEFT)):
+            raise UserError(f"{self.base.run_dir} holds other work than a sweep; choose a new run_dir")
+        before = manifest if is_new else storage.read_manifest(self.folder, SweepManifest)
+        if changed := [key for key, value in manifest.recipe.items() if before.recipe.get(key) != value]:
+            raise UserError(
+                f"cannot resume {self.base.run_dir} with another {', '.join(changed)}; choose a new run_dir"
+            )
+        return manifest
+
+    def _read_trials(self) -> list[Trial]:
+        trials: list[Trial] = []
+        while storage.is_published(folder := self.folder_of(len(trials) + 1)):
+            trials.append(storage.read_manifest(folder, Trial))
+        return trials
+
+    def _save(self, trial: Trial) -> None:
+        write_record(self.folder_of(trial.number), trial)
+
+
+TABLE, BEST_RECIPE, PAGE, PLOTS = "trials.csv", "best.yaml", "report.html", "plots"
+LEFT = ("model", "dev", "trials", TABLE, BEST_RECIPE, PAGE, PLOTS)
+"""What a sweep writes in its folder, beside prepared corpora."""
+
+
+def _holds_any(folder: str, names: Iterable[str]) -> bool:
+    return any(storage.exists(storage.join(folder, name)) for name in names)
+
+
+def _refuse_unequal_trials(recipe: Recipe, space: Space) -> None:
+    train, spec = recipe.train, recipe.tune
+    if train.minutes:
+        raise UserError(
+            "a sweep needs a budget that does not depend on the machine's load: "
+            "write train.minutes=null, and give train.tokens or train.flops"
+        )
+    if train.flops and (train.tokens or train.steps):
+        raise UserError("a sweep takes one budget: train.flops, or train.tokens, or train.steps")
+    if recipe.data.monolingual:
+        raise UserError("a sweep judges translations, so it cannot go with data.monolingual")
+    if spec.scheduler != "none" and train.validations < 2:
+        raise UserError(f"tune.scheduler={spec.scheduler} needs train.validations of 2 or more")
+    if spec.scheduler == "pbt" and search.planned_trials(spec, space) < 2:
+        raise UserError("tune.scheduler=pbt needs a population of two or more temperatures")
+    if spec.compare_by == "loss" and (shaping := shaping_data(dict.fromkeys(space.keys))):
+        raise UserError(
+            f"tune.compare_by=loss cannot go with a sweep of {min(shaping)}, which changes pieces"
+        )
+
+
+def _judged_directions(recipe: Recipe) -> tuple[str, ...]:
+    return (
+        recipe.train.validation_directions if recipe.tune.directions == ("*:*",) else recipe.tune.directions
+    )
+
+
+def _common_values(reference: Recipe, space: Space, data: Prepared) -> Values:
+    """The keys that make trials comparable. A budget in steps, or the default one, is fixed in tokens."""
+    shares_vocabulary = not shaping_data(dict.fromkeys(space.keys))
+    values: Values = {
+        "train.select_by": reference.tune.compare_by or ("loss" if shares_vocabulary else "chrf"),
+        "train.validation_directions": _judged_directions(reference),
+    }
+    if not reference.train.flops:
+        settings = plan_run(reference, data, Hardware("cpu", 1, 1, has_bf16=False)).settings
+        in_steps = settings.steps and settings.steps * settings.batch_tokens
+        values |= {"train.tokens": min(filter(None, (settings.tokens, in_steps))), "train.steps": None}
+    return values
+
+
+def _position(run_dir: str) -> Position:
+    latest = Checkpoints(run_dir).latest()
+    return latest.position if latest else Position()
+
+
+def _hand_on(parent: str, child: str) -> None:
+    """Copy a run's state, unless the child has come as far."""
+    source, copy = Checkpoints(parent), Checkpoints(child)
+    if max(copy.steps(), default=0) >= source.steps()[-1]:
+        return
+    fs, inner = storage.filesystem(storage.join(parent, metrics.FILE))
+    with storage.whole_file(storage.join(child, metrics.FILE)) as draft:
+        fs.get_file(inner, str(draft))
+    for step in source.steps():
+        with storage.publish(copy.folder(step)) as draft:
+            shutil.copytree(storage.fetch(source.folder(step)), draft, dirs_exist_ok=True)

@@ -1,0 +1,51 @@
+"""One trial, as the process that runs it sees it."""
+
+import json
+from dataclasses import dataclass
+
+from manyway import storage
+from manyway.train import metrics
+from manyway.train.checkpoint import Checkpoints
+from manyway.train.settings import Run
+from manyway.workflows.exam import Answers, Exam
+from manyway.workflows.plan import bundle_of
+from manyway.workflows.records import write_record
+from manyway.workflows.sweep.trials import Judging
+
+
+def answers_of(run_dir: str) -> str:
+    return storage.join(run_dir, "answers")
+
+
+@dataclass(frozen=True, repr=False)
+class Task:
+    run: Run
+    exam: str
+    judging: Judging
+    halt: int | None
+    """The validation at which it hands its checkpoint on, if it does."""
+
+    def interim(self) -> list[float]:
+        """A score for each validation that a checkpoint has secured. Higher is better."""
+        steps = Checkpoints(self.run.run_dir).steps()
+        if not steps:
+            return []
+        fs, inner = storage.filesystem(storage.join(self.run.run_dir, metrics.FILE))
+        rows = map(json.loads, fs.cat_file(inner).decode().split("\n")[:-1])
+        measure = self.run.settings.select_by
+        sign = -1 if measure == "loss" else 1
+        return [
+            self.judging.score(
+                {name: sign * each[measure] for name, each in validation["directions"].items()}
+            )
+            for row in rows
+            if (validation := row.get("validation")) and row["step"] <= steps[-1]
+        ]
+
+    def sit_exam(self) -> None:
+        run_dir, exam = self.run.run_dir, storage.read_manifest(self.exam, Exam)
+        write_record(answers_of(run_dir), exam.sit(bundle_of(run_dir), self.run.settings.device))
+
+    def answers(self) -> Answers | None:
+        folder = answers_of(self.run.run_dir)
+        return storage.read_manifest(folder, Answers) if storage.is_published(folder) else None
