@@ -16,7 +16,7 @@ from manyway.spec.recipe import Recipe
 from manyway.train.checkpoint import Checkpoints
 from manyway.train.settings import Hardware
 from manyway.train.supervisor import Supervisor
-from manyway.workflows.plan import plan_run, prepare_run
+from manyway.workflows.plan import bundle_of, plan_run, prepare_run
 
 SMALL = (
     *("model.encoder_layers=1", "model.decoder_layers=1", "model.width=32", "model.heads=2"),
@@ -27,6 +27,8 @@ SMALL = (
         "train.validation_sentences=24",
     ),
 )
+LEARNS = (*SMALL, "model.width=64", "model.heads=4", "train.steps=300", "model.dropout=0")
+"""Enough to learn one direction of the toy corpus."""
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["manyway.workflows.fit", "torch._dynamo"])
@@ -35,6 +37,15 @@ _forks.set_forkserver_preload(["manyway.workflows.fit", "torch._dynamo"])
 def train(run_dir, corpus, *overrides, kill_at=None):
     """Plan and fit a small recipe. `kill_at` kills the first rank at that step's metrics row."""
     recipe = Recipe.from_arguments([f"run_dir={run_dir}", f"data.train={corpus}", *SMALL, *overrides])
+    return run_recipe(recipe, kill_at)
+
+
+def bundle(recipe):
+    """Train a recipe as it is, and give its bundle."""
+    return bundle_of(run_recipe(recipe).run_dir)
+
+
+def run_recipe(recipe, kill_at=None):
     run = plan_run(recipe, prepare_run(recipe), Hardware("cpu", recipe.train.workers or 1, 1, False))
     with tempfile.TemporaryDirectory() as folder:
         ranks = [

@@ -56,6 +56,13 @@ def write_corpus(prefix, rows=200, seed=0, languages=LANGUAGES):
     return str(prefix)
 
 
+def accuracy(translator, source, target, **options):
+    """The share of 30 new sentences that come out exactly right."""
+    text = corpus(30, seed=9)
+    results = translator.translate(text[source], target, source, **options)
+    return sum(result.text == right for result, right in zip(results, text[target], strict=True)) / 30
+
+
 class Scripted:
     """A backend with no model. `answer(job)` gives a text, or several; `rounds` records what was asked."""
 

@@ -1,37 +1,28 @@
-"""Translate a large file across a cluster with Ray Data."""
+"""Translate chunks across a cluster with Ray Data."""
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from manyway.cluster.embedded import connect, has_cluster
 from manyway.errors import UserError
 from manyway.translate.translator import Translator
-from manyway.workflows.bulk import BulkSpec, Chunks
-from manyway.workflows.load import load
+from manyway.workflows.chunks import Chunks
 
 RETRIES = 5
 """Of a chunk whose worker dies. Ray Data would try for ever."""
 
 
-def translate_file(spec: BulkSpec, on_progress: Callable[[int, int], None] = lambda done, total: None) -> int:
-    """Write `spec.out`, going on from any earlier attempt. Returns how many new lines had warnings."""
-    chunks = Chunks.of(spec)
-    names, missing = chunks.cut()
-    warned = 0
-    if missing:
-        on_progress(len(names) - len(missing), len(names))
-        # Ray Data's own actors make Ray's core print a harmless error at every start.
-        with connect({} if has_cluster() else {"RAY_BACKEND_LOG_LEVEL": "fatal"}):
-            for done, row in enumerate(_spread(chunks, missing), len(names) - len(missing) + 1):
-                if row["refusal"]:
-                    raise UserError(row["refusal"])
-                warned += int(row["warned"])
-                on_progress(done, len(names))
-    chunks.join(names)
-    return warned
+def over_cluster(chunks: Chunks, names: list[str]) -> Iterator[int]:
+    """Translate chunks, giving each one's count of warnings as it is done."""
+    # Ray Data's own actors make Ray's core print a harmless error at every start.
+    with connect({} if has_cluster() else {"RAY_BACKEND_LOG_LEVEL": "fatal"}):
+        for row in _spread(chunks, names):
+            if row["refusal"]:
+                raise UserError(row["refusal"])
+            yield int(row["warned"])
 
 
 class _Worker:
@@ -41,10 +32,7 @@ class _Worker:
 
     @cached_property
     def _translator(self) -> Translator:
-        spec = self._chunks.spec
-        return load(
-            spec.model, spec.engine.precision, self._threads, spec.engine.shortlist, device=spec.engine.device
-        )
+        return self._chunks.work.open(self._threads)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -58,7 +46,7 @@ def _spread(chunks: Chunks, names: list[str]) -> Iterator[dict[str, Any]]:
     import ray
     import ray.data
 
-    spec, resources = chunks.spec, ray.cluster_resources()
+    spec, resources = chunks.work, ray.cluster_resources()
     threads = spec.engine.threads or 1
     gpus = (
         0 if spec.engine.device == "cpu" or spec.engine.precision == "int8" else int(resources.get("GPU", 0))

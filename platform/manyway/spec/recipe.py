@@ -43,6 +43,11 @@ class Recipe(Spec):
         """A copy with other values for some dotted keys. None stands for the default."""
         return self._of(with_values(self.model_dump(exclude_unset=True), values))
 
+    def with_corpus(self, path: str) -> Self:
+        """A copy with one more corpus to train on."""
+        weights = self.mixture.weights and (*self.mixture.weights, 1.0)
+        return self.with_values({"data.train": (*self.data.train, path), "mixture.weights": weights})
+
     @classmethod
     def _of(cls, given: dict[str, Any]) -> Self:
         sections = {name: _without_nulls(keys) for name, keys in given.items() if isinstance(keys, dict)}

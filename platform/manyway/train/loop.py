@@ -57,9 +57,7 @@ class Trainer:
         )
         self._mixture = Mixture(data.shards, data.pair_counts, data.directions, run.mixture, settings.seed)
         self._feed = Feed(data, run.augment, shape.max_length, links=settings.alignment > 0)
-        self._unseen = unseen.UnseenDirections(
-            data.directions, data.codec, settings.online_backtranslation, shape.max_length
-        )
+        self._unseen = unseen.UnseenDirections(run, data.directions, data.codec)
         self._dev = sample_dev(
             data, run.validated(data.directions), settings.validation_sentences, shape.max_length
         )

@@ -7,6 +7,7 @@ from manyway.data.example import Example
 from manyway.languages import Direction
 from manyway.spec.decoding import SearchSpec
 from manyway.text.codec import Codec
+from manyway.train.settings import Run
 from manyway.translate.backend import Job
 
 STARTS_AT = 0.5
@@ -25,8 +26,13 @@ def new_sources(trained: Sequence[Direction]) -> dict[str, list[str]]:
 
 
 class UnseenDirections:
-    def __init__(self, trained: Sequence[Direction], codec: Codec, share: float, max_length: int) -> None:
-        self._trained, self._codec, self._share, self._longest = set(trained), codec, share, max_length // 2
+    def __init__(self, run: Run, trained: Sequence[Direction], codec: Codec) -> None:
+        self._codec, self._share = codec, run.settings.online_backtranslation
+        self._longest = run.identity.choices.architecture.max_length // 2
+        is_altered = (
+            codec.spec.term_hints or codec.spec.case or run.augment.joined_sources or run.augment.code_switch
+        )
+        self._from_source = set() if is_altered else set(trained)
         self._new_sources = new_sources(trained)
 
     def rewrite(
@@ -63,7 +69,7 @@ class UnseenDirections:
             return None
         new = draw.choice(self._new_sources[target])
         # The pair's own source gives a far better translation where it has a trained way to the new language.
-        if (source, new) in self._trained and self._codec.plain and len(example.source) <= self._longest:
+        if (source, new) in self._from_source and len(example.source) <= self._longest:
             return Job(self._codec.decode(example.source), source, new, _GREEDY)
         text = self._codec.target_text(example.target)
         return Job(text, target, new, _GREEDY) if text.strip() else None

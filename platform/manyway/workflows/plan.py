@@ -68,8 +68,8 @@ def givens_of(recipe: Recipe, codec: Codec) -> Givens:
         len(codec),
         added or (parent and parent.architecture.adapter_languages) or codec.languages,
         recipe.data.monolingual,
-        tuple(getattr(codec, "source_factor_sizes", ())),
-        tuple(getattr(codec, "target_factor_sizes", ())),
+        () if recipe.data.monolingual else codec.source_factor_sizes,
+        codec.target_factor_sizes,
         parent.architecture if parent else None,
         fused.architecture if fused else None,
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from manyway.cli import decoding as flags
+from manyway.cli import spreading
 
 
 def command(
@@ -16,9 +17,9 @@ def command(
     out: Annotated[str, Option("-o", "--out", metavar="OUT", help="On storage that every machine shares.")],
     source: flags.Source = None,
     as_json: flags.JsonLines = False,
-    workers: Annotated[int | None, Option(metavar="N", help="Default: as many as the cluster holds.")] = None,
-    threads: Annotated[int, Option(metavar="N", help="CPUs for each worker.")] = 1,
-    chunk_lines: Annotated[int, Option(metavar="N", help="Lines in each unit of work.")] = 5000,
+    workers: spreading.Workers = None,
+    threads: spreading.Threads = None,
+    chunk_lines: spreading.ChunkLines = 5000,
     glossary: flags.GlossaryFile = None,
     glossary_mode: flags.GlossaryMode = "enforce",
     placeholders: flags.Placeholders = None,
@@ -33,21 +34,17 @@ def command(
     route: flags.Route = "auto",
     via: flags.Via = None,
     split: flags.Split = True,
+    ensemble: flags.Ensemble = None,
+    tags: flags.Tags = None,
     precision: flags.Precision = None,
     shortlist: flags.Shortlist = None,
 ) -> None:
-    """Translate a large file across a Ray cluster. The same command again resumes."""
-    from manyway.cluster.bulk import translate_file
-    from manyway.workflows.bulk import BulkSpec
+    """Translate a large file in chunks, on a Ray cluster if there is one. The same command again resumes."""
+    from manyway.workflows.bulk import translate_file
 
-    spec = BulkSpec.parse(
-        {"model": model, "file": file, "out": out, "target": to, "source": source, "as_json": as_json}
-        | {"workers": workers, "chunk_lines": chunk_lines}
-        | {"engine": {"precision": precision, "threads": threads, "shortlist": shortlist}}
-        | {"options": flags.options_in(context)}
+    warned = translate_file(
+        spreading.work_in(context), file, out, to, source, as_json, spreading.where_it_pays
     )
-    with flags.progress("chunks") as update:
-        warned = translate_file(spec, update)
     print(f"wrote {out}", file=sys.stderr)
     if warned and not as_json:
         print(f"{warned:,} lines had warnings; --json gives each line's", file=sys.stderr)

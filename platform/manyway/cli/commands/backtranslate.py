@@ -1,0 +1,57 @@
+"""`manyway backtranslate`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from manyway.cli import decoding as flags
+from manyway.cli import spreading
+from manyway.errors import UserError
+
+
+def command(
+    context: Context,
+    model: flags.Model,
+    files: Annotated[list[str], Argument(metavar="FILE...", help="One sentence a line, such as news.de.gz.")],
+    out: Annotated[str | None, Option("-o", "--out", metavar="OUT", help="The corpus's folder.")] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="FILE", help="In place of -o: train this recipe with the corpus added.")
+    ] = None,
+    rounds: Annotated[int, Option(metavar="N", min=1, help="With --recipe, repeat with each new model.")] = 1,
+    source: Annotated[
+        str | None, Option("--from", metavar="LANG", help="The files' language. Default: by their names.")
+    ] = None,
+    to: Annotated[
+        list[str] | None, Option(metavar="LANG", help="Default: each trained target, line by line in turn.")
+    ] = None,
+    beam: flags.Beam = 4,
+    sample: flags.Sample = False,
+    top_k: flags.TopK = None,
+    top_p: flags.TopP = 1.0,
+    temperature: flags.Temperature = 1.0,
+    seed: flags.Seed = 0,
+    ensemble: flags.Ensemble = None,
+    precision: flags.Precision = None,
+    workers: spreading.Workers = None,
+    threads: spreading.Threads = None,
+    chunk_lines: spreading.ChunkLines = 5000,
+) -> None:
+    """Make a tagged training corpus from monolingual text. The same command again resumes."""
+    from manyway.spec.recipe import Recipe
+    from manyway.workflows.backtranslate import backtranslate, iterate
+    from manyway.workflows.chunks import Work
+
+    if bool(out) == bool(recipe) or (out and rounds > 1):
+        raise UserError("give either -o, for one corpus, or --recipe, to train on it for some --rounds")
+
+    def make(work: Work, folder: str) -> None:
+        tally = backtranslate(work, files, folder, source, flags.listed(to or []), spreading.where_it_pays)
+        print(tally, file=sys.stderr)
+
+    first = spreading.work_in(context, split=False)
+    if recipe:
+        out = iterate(first, Recipe.from_arguments([recipe]), rounds, make, spreading.train)
+    elif out:
+        make(first, out)
+    print(out)
