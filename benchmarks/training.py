@@ -23,7 +23,7 @@ import cpuinfo
 import psutil
 import yaml
 
-from manyway.cluster.train import MALLOC_TUNING
+from manyway.cluster.trainer import MALLOC_TUNING
 from manyway.data.corpus import open_corpus, pairs
 from manyway.spec.recipe import Recipe
 from manyway.spec.training import PRESETS

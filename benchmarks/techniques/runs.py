@@ -1,25 +1,178 @@
-"""The trainings, each a list of recipe keys. Budgets are in tokens or FLOPs, so load changes no result."""
+"""The trainings, each a list of recipe keys, in an order that puts parents first.
+
+Budgets are in tokens or FLOPs, so a busy machine changes no result.
+"""
+
+import json
+from pathlib import Path
+
+STUDENTS = {"student": True}
+"""Runs that `distill` trains, and whether they keep the real translations."""
+BACKTRANSLATED = {"few-bt": {}, "few-bt-sampled": {"sample": True, "top_k": 10}}
+"""Runs whose last corpus `backtranslate` makes, and its search."""
+
+_TINY = ["model.preset=tiny", "train.validations=1", "train.validation_sentences=600"]
+_GERMAN = ["data.languages=[en,de]", "data.directions=[en:de]"]
+_PLAIN_FLOPS = "train.flops=1.475e13"  # what `plain` spends
+_RECIPES = Path(__file__).parents[2] / "jobs" / "recipes"
 
 
 def recipes(data, work):
-    cut, captions, software = work / "corpora", data / "multi30k", data / "l10n"
+    captions = data / "multi30k"
     held_out = [f"data.dev={captions}/dev", f"data.test={captions}/test"]
-    tiny = ["model.preset=tiny", "train.validations=1", "train.validation_sentences=600"]
-    multi30k = [f"data.train={captions}/train", *held_out, *tiny]
-    german = ["data.languages=[en,de]", "data.directions=[en:de]"]
-    plain = [*multi30k, *german, "vocabulary.size=4000", "train.tokens=1.5e6"]
-    hub = [*multi30k, "data.directions=[en:*,*:en]", "vocabulary.size=4000", "train.tokens=3e6"]
-    l10n = [f"data.dev={software}/dev.parquet", f"data.test={software}/test.parquet"]
-    sorbian = [f"data.train={cut}/sorbian", *l10n, "data.directions=[en:hsb]", "train.tokens=4e5"]
+    multi30k = [f"data.train={captions}/train", *held_out, *_TINY, "vocabulary.size=4000"]
+    plain = [*multi30k, *_GERMAN, "train.tokens=1.5e6"]
+    return {
+        **_networks(plain, work),
+        **_annotation(plain, work),
+        **_languages(multi30k, captions, work),
+        **_few_pairs(held_out, work),
+        **_sorbian(data / "l10n", work),
+        **_other_corpora(plain, data, work),
+    }
+
+
+def _networks(plain, work):
+    equal_flops = [*plain, "train.tokens=null", _PLAIN_FLOPS]
+    gru = [*plain, "model.kind=gru", "model.encoder_layers=1", "model.decoder_layers=1"]
+    student = [*plain, "model.preset=null", "train.tokens=4e6"]
     return {
         "plain": [*plain, "train.validations=10", "train.validation_sentences=200", "train.keep=3"],
         "seed-2": [*plain, "train.seed=2"],
         "seed-3": [*plain, "train.seed=3"],
+        "reverse": [*plain, "vocabulary.reverse=true"],
+        "learned": [*plain, "model.positions=learned"],
+        "rotary": [*plain, "model.positions=rotary"],
+        "deep": [*plain, "model.encoder_layers=24"],
+        "gru": gru,
+        "lstm": [*gru, "model.kind=lstm"],
+        "gru-deep": [*gru, "model.encoder_layers=3", "model.decoder_layers=2", "model.transition_depth=2"],
+        "gru-coverage": [*gru, "model.coverage_input=true"],
+        "coverage": [*plain, "train.coverage=0.05"],
+        "fertility": [*plain, "train.coverage=0.05", "model.fertility=true"],
+        "unigram": [*plain, "vocabulary.kind=unigram"],
+        "wordpiece": [*plain, "vocabulary.kind=wordpiece"],
+        "characters": [*equal_flops, "vocabulary.kind=characters", "vocabulary.size=null"],
+        "case": [*plain, "vocabulary.case=true"],
         "teacher": [*plain, "model.preset=small", "train.tokens=3e6"],
+        "student": student,
+        "no-teacher": [*student, "model.encoder_layers=4", "model.decoder_layers=1", "model.width=128"],
+    }
+
+
+def _annotation(plain, work):
+    """benchmarks/annotate.py writes these corpora."""
+    uses = {
+        "input": "data.annotation.input=[lemma,tag]",
+        "output": "data.annotation.output=tag",
+        "interleave": "data.annotation.interleave=tag",
+        "tree": "data.annotation.tree=relation",
+        "heads": "train.dependency=0.2",
+    }
+    return {
+        f"{name}-{kind}": [
+            *plain,
+            *(f"data.{split}={work}/annotated/{kind}/{split}" for split in ("train", "dev", "test")),
+            *("data.annotation.fields=[lemma,tag,head,relation]", key),
+        ]
+        for name, key in uses.items()
+        for kind in ("real", "dummy")
+    }
+
+
+def _languages(multi30k, captions, work):
+    hub = [*multi30k, "data.directions=[en:*,*:en]", "train.tokens=3e6"]
+    with_direct = [{"path": f"{captions}/train", "directions": ["en:*", "*:en"]}, f"{work}/corpora/direct"]
+    czech = [*multi30k, "data.languages=[de,fr,cs]", "data.directions=[*:cs]", "train.tokens=2e6"]
+    french = [*multi30k, "data.languages=[en,de,fr]", "data.directions=[*:fr]", "train.tokens=1.5e6"]
+    return {
         "hub": hub,
+        "hub-decoder-tag": [*hub, "vocabulary.target_tag=decoder"],
+        "hub-no-residual": [*hub, "model.residual_free_layer=2"],
+        "hub-direct": [*hub, f"data.train={json.dumps(with_direct)}", "data.directions=*:*"],
+        "zero-shot": [
+            str(_RECIPES / "multi30k-zero-shot.yaml"),
+            *(f"data.{split}={captions}/{split}" for split in ("train", "dev", "test")),
+        ],
+        "czech": czech,
+        "czech-joined": [*czech, "augment.joined_sources=0.5"],
+        "french": french,
+        "french-switched": [*french, "data.alignments=auto", "augment.code_switch=0.3"],
+    }
+
+
+def _few_pairs(held_out, work):
+    few, rest = f"{work}/corpora/few", f"{work}/corpora/rest"
+    keys = [f"data.train={few}", *held_out, *_TINY, *_GERMAN, "vocabulary.size=2000", "train.tokens=1.2e6"]
+    keys += ["train.validations=4"]
+    lent = ["vocabulary.size=null", f"vocabulary.like={work}/few/model"]
+    further = [*keys, "model.preset=null", "vocabulary.size=null", f"model.parent={work}/few/model"]
+    further += ["train.tokens=2e5"]
+    return {
+        "few": keys,
+        "few-backward": [*keys, "data.directions=[de:en]"],
+        **{name: [*keys, f"data.train=[{few},{work}/{name}-corpus]"] for name in BACKTRANSLATED},
+        "few-lm": [
+            *(*keys, *lent, f"data.train={rest}", "data.monolingual=true", "model.decoder_layers=2"),
+            *("data.languages=[de]", "data.directions=null", "train.validations=1"),
+        ],
+        "few-further": further,
+        "few-fused": [*further, f"model.language_model={work}/few-lm/model"],
+        "few-sampling": [*keys, "augment.subword_sampling=0.1"],
+        "few-substrings": [*keys, "model.substring_buckets=8192"],
+    }
+
+
+def _sorbian(software, work):
+    held_out = [f"data.dev={software}/dev.parquet", f"data.test={software}/test.parquet"]
+    few, old = (
+        f"{work}/corpora/sorbian",
+        {"path": f"{software}/train.parquet", "directions": ["en:cs", "en:de", "en:pl"]},
+    )
+    keys = [f"data.train={few}", *held_out, "data.directions=[en:hsb]", "train.tokens=4e5"]
+    keys += ["train.validations=4", "train.validation_sentences=250"]
+    child = [*keys, f"model.parent={work}/parent/model", "model.keep_directions=true"]
+    return {
         "parent": [
-            *(f"data.train={software}/train.parquet", *l10n, *tiny, "data.languages=[en,de,cs,pl]"),
+            *(f"data.train={software}/train.parquet", *held_out, *_TINY, "data.languages=[en,de,cs,pl]"),
             *("data.directions=[en:*]", "vocabulary.size=4000", "train.tokens=3e6"),
         ],
-        "sorbian-scratch": [*sorbian, *tiny, "vocabulary.size=1000"],
+        "sorbian-scratch": [*keys, "model.preset=tiny", "vocabulary.size=1000"],
+        "sorbian": child,
+        "sorbian-frozen": [*child, "train.freeze=encoder"],
+        "sorbian-adapters": [*child, "model.adapter_width=64", "train.freeze=parent"],
+        "sorbian-lora": [*child, "model.lora_rank=8"],
+        "sorbian-replay": [
+            *(*child, f"data.train={json.dumps([few, old])}", "data.languages=[en,de,cs,pl,hsb]"),
+            *("data.directions=[en:*]", "mixture.temperature=100", "mixture.weights=[3,1]"),
+        ],
+    }
+
+
+def _other_corpora(plain, data, work):
+    aligned = {"path": f"{work}/corpora/aligned", "alignments": {"en:fr": f"{work}/corpora/aligned.links"}}
+    unguided = [
+        *plain,
+        f"data.train={json.dumps(aligned)}",
+        "data.languages=[en,fr]",
+        "data.directions=[en:fr]",
+    ]
+    corpora = {
+        "train": (f"{data}/multi30k/train", f"{work}/corpora/software"),
+        "dev": (f"{data}/multi30k/dev", f"{data}/l10n/dev.parquet"),
+    }
+    test = f"data.test=[{data}/multi30k/test,{data}/l10n/test.parquet]"
+
+    def tagged(paths):
+        return json.dumps([{"path": paths[0], "tags": "caption"}, {"path": paths[1], "tags": "software"}])
+
+    return {
+        "unguided": unguided,
+        "guided": [*unguided, "train.alignment=0.3"],
+        "domains": [*plain, test, *(f"data.{split}={json.dumps(paths)}" for split, paths in corpora.items())],
+        "domains-tagged": [
+            *plain,
+            test,
+            *(f"data.{split}={tagged(paths)}" for split, paths in corpora.items()),
+        ],
     }

@@ -9,14 +9,17 @@ import sys
 import time
 from pathlib import Path
 
-import corpora
 import runs
 import torch
 import torch.distributed as dist
 
+import corpora
 from manyway.spec.recipe import Recipe
 from manyway.train.settings import Hardware
 from manyway.train.supervisor import Supervisor
+from manyway.workflows.backtranslate import backtranslate
+from manyway.workflows.chunks import Work, here
+from manyway.workflows.distill import distill
 from manyway.workflows.plan import bundle_of, is_finished, plan_run, prepare_run
 
 
@@ -47,14 +50,37 @@ def train(recipe):
     return bundle_of(recipe.run_dir)
 
 
+def work_of(model, **options):
+    return Work.parse(
+        {"profile": {"model": model}, "options": {"split": False, **options}, "engine": {"threads": 1}}
+    )
+
+
 def main():
     data, work = (Path(argument).absolute() for argument in sys.argv[1:3])
     os.environ |= {"DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo", "LOCAL_RANK": "0"}
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-    corpora.cut(data, work / "corpora")
     recipes = runs.recipes(data, work)
     for name in sys.argv[3:] or recipes:
-        train(Recipe.from_arguments([f"run_dir={work / name}", *recipes[name]]))
+        corpora.cut(data, work / "corpora", " ".join(recipes[name]))
+        recipe = Recipe.from_arguments([*recipes[name], f"run_dir={work / name}"])
+        if name in runs.STUDENTS:
+            distill(work_of(work / "teacher"), recipe, runs.STUDENTS[name], here, train, print)
+            continue
+        if name in runs.BACKTRANSLATED:
+            corpora.cut(data, work / "corpora", f"{work}/corpora/rest")
+            text, out = str(work / "corpora" / "rest.de"), recipe.data.train[-1].path
+            print(
+                backtranslate(
+                    work_of(work / "few-backward", **runs.BACKTRANSLATED[name]),
+                    [text],
+                    out,
+                    None,
+                    ["en"],
+                    here,
+                )
+            )
+        train(recipe)
 
 
 if __name__ == "__main__":

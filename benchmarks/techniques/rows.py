@@ -1,0 +1,130 @@
+"""The rows of the table: a system, its control, and what both translate."""
+
+from dataclasses import dataclass, field
+
+UNSEEN = ("de:fr", "de:cs", "fr:de", "fr:cs", "cs:de", "cs:fr")
+SEEDS = ("seed-2", "seed-3")
+
+
+@dataclass(frozen=True)
+class Test:
+    """`corpus` may hold {data}, {work} and {split}. `others` are further languages of each source."""
+
+    corpus: str = "{data}/multi30k/{split}"
+    directions: tuple[str, ...] = ("en:de",)
+    others: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class System:
+    """`profile` names runs. With `weighed`, its weights are fitted on the dev split first."""
+
+    run: str
+    options: dict = field(default_factory=dict)
+    profile: dict = field(default_factory=dict)
+    weighed: bool = False
+    test: Test | None = None
+    """Where it reads another form of the row's test set."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    system: System | str
+    control: System | str
+    test: Test = Test()
+
+
+def _direct(run):
+    return System(run, {"route": "direct"})
+
+
+def _annotated(name, kind):
+    annotated = Test(f"{{work}}/annotated/{kind}/{{split}}")
+    return (
+        System(f"{name}-{kind}", {"annotated": True}, test=annotated) if name == "input" else f"{name}-{kind}"
+    )
+
+
+_UNSEEN, _CZECH = Test(directions=UNSEEN), Test(directions=("de:cs",))
+_BOTH = Test(directions=("de:cs",), others=("fr",))
+_SOFTWARE = "{data}/l10n/{split}.parquet"
+_SORBIAN, _OLD = Test(_SOFTWARE, ("en:hsb",)), Test(_SOFTWARE, ("en:cs", "en:de", "en:pl"))
+_USES = {
+    "input": "Input factors",
+    "output": "Output factors",
+    "interleave": "Interleaved tags",
+    "tree": "Linearised trees",
+    "heads": "Dependency head",
+}
+
+ROWS = [
+    Row("Second seed", "seed-2", "plain"),
+    Row("Third seed", "seed-3", "plain"),
+    Row("Pivoting", System("hub", {"route": "pivot"}), _direct("hub"), _UNSEEN),
+    Row("Target tag on the decoder", _direct("hub-decoder-tag"), _direct("hub"), _UNSEEN),
+    Row("One residual removed", _direct("hub-no-residual"), _direct("hub"), _UNSEEN),
+    Row("500 direct rows", _direct("hub-direct"), _direct("hub"), _UNSEEN),
+    Row("Online back-translation", _direct("zero-shot"), _direct("hub"), _UNSEEN),
+    Row(
+        "The same, against its own pivoting",
+        _direct("zero-shot"),
+        System("zero-shot", {"route": "pivot"}),
+        _UNSEEN,
+    ),
+    Row("Back-translation, beam", "few-bt", "few"),
+    Row("Back-translation, sampled", "few-bt-sampled", "few"),
+    Row("Transfer", "sorbian", "sorbian-scratch", _SORBIAN),
+    Row("Transfer, encoder frozen", "sorbian-frozen", "sorbian-scratch", _SORBIAN),
+    Row("Transfer, adapters only", "sorbian-adapters", "sorbian-scratch", _SORBIAN),
+    Row("Transfer, LoRA", "sorbian-lora", "sorbian-scratch", _SORBIAN),
+    Row("Transfer with replay", "sorbian-replay", "sorbian-scratch", _SORBIAN),
+    Row("Old directions after transfer", "sorbian", "parent", _OLD),
+    Row("Old directions after replay", "sorbian-replay", "parent", _OLD),
+    Row("Old directions after adapters", "sorbian-adapters", "parent", _OLD),
+    Row("French alone", System("czech", test=Test(directions=("fr:cs",))), "czech", _CZECH),
+    Row("Two sources, mixed", System("czech", test=_BOTH), "czech", _CZECH),
+    Row("Two sources, joined", System("czech-joined", test=_BOTH), "czech", _CZECH),
+    Row(
+        "Code-switching, mixed input",
+        "french-switched",
+        "french",
+        Test("{work}/corpora/switched-{split}", ("en:fr",)),
+    ),
+    Row("Code-switching, plain input", "french-switched", "french", Test(directions=("en:fr", "de:fr"))),
+    Row("Student, against no teacher", "student", "no-teacher"),
+    Row("Student, against its teacher", "student", "teacher"),
+    Row("Ensemble of three seeds", System("plain", profile={"ensemble": SEEDS}), "seed-2"),
+    Row(
+        "Right-to-left reranking", System("seed-2", profile={"rerank": ("reverse",)}, weighed=True), "seed-2"
+    ),
+    Row("Left-to-right reranking", System("seed-2", profile={"rerank": ("seed-3",)}, weighed=True), "seed-2"),
+    Row("Shallow fusion", System("few", profile={"lm": "few-lm"}, weighed=True), "few"),
+    Row("Deep fusion", "few-fused", "few-further"),
+    Row("GRU, 1+1 layers", "gru", "plain"),
+    Row("LSTM, 1+1 layers", "lstm", "plain"),
+    Row("Deep GRU", "gru-deep", "gru"),
+    Row("24 encoder layers", "deep", "plain"),
+    Row("Learned positions", "learned", "plain"),
+    Row("Rotary positions", "rotary", "plain"),
+    Row("Guided alignment", "guided", "unguided", Test(directions=("en:fr",))),
+    Row("Coverage penalties", System("plain", weighed=True), "plain"),
+    Row("Coverage loss", "coverage", "plain"),
+    Row("Coverage loss with fertility", "fertility", "plain"),
+    Row("Coverage as an input", "gru-coverage", "gru"),
+    *(
+        Row(f"{label}{against}", _annotated(name, "real"), control)
+        for name, label in _USES.items()
+        for against, control in (("", "plain"), (", against a dummy", _annotated(name, "dummy")))
+    ),
+    Row("Case as a factor", "case", "plain"),
+    Row("Domain tag, captions", System("domains-tagged", {"tags": ("caption",)}), "domains"),
+    Row(
+        "Domain tag, software", System("domains-tagged", {"tags": ("software",)}), "domains", Test(_SOFTWARE)
+    ),
+    Row("Unigram", "unigram", "plain"),
+    Row("WordPiece", "wordpiece", "plain"),
+    Row("Characters", "characters", "plain"),
+    Row("Subword sampling", "few-sampling", "few"),
+    Row("Substring embeddings", "few-substrings", "few"),
+]
