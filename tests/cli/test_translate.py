@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,57 @@ def test_a_pipe_is_answered_line_by_line_and_a_reader_may_leave(model):
         assert process.stderr.read() == ""
 
 
+def test_sigterm_leaves_no_draft(model, tmp_path):
+    command = [sys.executable, "-m", "manyway", "translate", model, "--to", "de", "-o", tmp_path / "out"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        while not list(tmp_path.glob(".draft-*/out")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait(60) == 143
+    assert not list(tmp_path.iterdir())
+
+
+def test_more_sources_come_from_files(run):
+    """Each file has lost other lines, so only together do they hold the text."""
+    for language, lost in ("de", 0), ("fr", 1):
+        lines = ["" if number % 3 == lost else line for number, line in enumerate(TEXT[language])]
+        Path(f"part.{language}").write_text("\n".join([*lines, ""]), "utf-8")
+    _, out, _ = run("translate", "part.de", "--from", "de", "--with", "FR=part.fr", "--to", "cs", "--json")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert [row["source"] for row in rows] == ["fr", "de", "de", "fr", "de"]
+    assert sum(row["text"] == right for row, right in zip(rows, TEXT["cs"], strict=True)) >= 4
+
+
+def test_conllu_is_read_as_its_sentences(run):
+    def rows(text):
+        return [f"{n}\t{word}\t_\tX\t_\t_\t0\tdep\t_\t_\n" for n, word in enumerate(text.split(), 1)]
+
+    Path("in.conllu").write_text("".join("".join([*rows(text), "\n"]) for text in TEXT["en"]), "utf-8")
+    assert run("translate", "in.conllu", "--to", "de") == run("translate", "test.en", "--to", "de")
+
+
+def test_alignments_follow_the_toy_languages_word_order(run):
+    _, out, _ = run("translate", "test.en", "--to", "de", "--json", "--align")
+    links = [link for line in out.splitlines() for link in json.loads(line)["alignment"]]
+    pairs = set(zip(toy.words("en"), toy.words("de"), strict=True))
+    right = {link["target"] for link in links if (link["source"].lower(), link["target"].lower()) in pairs}
+    assert len(right) > 0.7 * len({link["target"] for link in links})
+
+    rows = list(zip(TEXT["en"], TEXT["de"], strict=True))
+    Path("pairs").write_text("".join(f"{a} ||| {b}\n" for a, b in rows) + "\n", "utf-8")
+    gold = [" ".join(f"{n + 1}-{n + 1}" for n in range(len(a.split()))) for a, _ in rows]
+    Path("gold").write_text("\n".join([*gold, "", ""]))
+    _, out, err = run(
+        "align", "pairs", "--to=de", "--gold=gold", "--both-ways", "-o", "links", "--html=maps.html"
+    )
+    assert float(out.split()[1].rstrip("%,")) < 20 and err.startswith("1 of 6 pairs got no links")
+    assert (
+        Path("links").read_text() == run("align", "test.en", "test.de", "--to", "de", "--both-ways")[1] + "\n"
+    )
+    assert Path("maps.html").read_text("utf-8").count("<table") == 5
+
+
 def test_a_document_comes_back_in_its_format_with_a_glossary(run):
     first, second, *_ = TEXT["en"][0].split()
     Path("in.md").write_text(
@@ -122,6 +174,15 @@ def test_evaluate_prints_a_table_or_json(run):
         ("translate test.en --to de --route far", "route"),
         ("translate test.en --to de --precision int3", "precision"),
         ("translate test.en --to de -o .", "directory"),
+        ("translate test.en --to de --align", "--align needs --json"),
+        ("translate test.en --to de --with fr=test.fr", "--with needs --from"),
+        ("translate test.en --to de --from en --with test.fr", "takes LANG=FILE"),
+        ("translate test.en --to de --from en --with EN=test.fr", "name en twice"),
+        ("translate test.en --to fr --from en --with de=short.de -o out", "5 lines but short.de has 4"),
+        ("translate test.en --to de --rerank absent", "absent: no such model"),
+        ("translate test.en --to de --lm-weight 0.2", "lm_weight applies only with lm"),
+        ("translate test.en --to de --rerank . --rerank-weights 1,x", "rerank_weights.1"),
+        ("align test.en --to de", "test.en, line 1: not `source ||| translation`"),
         ("score test.en short.de --to de", "test.en has 5 lines but short.de has 4"),
         ("score short.de test.en --to en", "short.de has 4 lines but test.en has 5"),
         ("evaluate short", "short.de has 4 lines but short.en has 5"),
