@@ -1,5 +1,6 @@
 """Codecs learnt from texts in memory, and texts that are hard to keep."""
 
+import toy
 from manyway.bundle.codecs import CodecPlan
 from manyway.spec.vocabulary import AnnotationSpec, VocabularySpec
 from manyway.text.annotation import parse
@@ -19,6 +20,8 @@ HARD = [
     "İzmir'de ΟΔΟΣ STRAẞE Straße ǅungla iPhone McDONALD'S E\u0301COLE 使用Windows",
     "__de__ </s> <tag:formal> <case:upper> <word:NOUN> <close>",
 ]
+_GREEK = str.maketrans("abdefghijklmnopqstuvwyzé", "αβδεφγηιξκλμνοπθστυψωχζέ")
+GREEK = [line.lower().translate(_GREEK) for line in toy.corpus(100)["fr"]]
 _PARTS = [*"▁  \n\t\u00a0‖'.ßẞİıΣςǅǄ\u0301\u0345", "dog", "Dog", "OLD", "The", "runs", "thee"]
 
 

@@ -4,24 +4,23 @@ import pytest
 
 import toy
 from manyway import storage
+from manyway.bundle.codecs import Opened
 from manyway.errors import UserError
 from manyway.text.codec import Codec
-from toy_codecs import HARD, any_text, learn
+from manyway.text.detect import Detector
+from toy_codecs import GREEK, HARD, any_text, learn
 
 OLD = toy.corpus(100, languages=("en", "de", "cs"))
-_GREEK = str.maketrans("abdefghijklmnopqstuvwyzé", "αβδεφγηιξκλμνοπθστυψωχζέ")
-GREEK = [line.lower().translate(_GREEK) for line in toy.corpus(100)["fr"]]
 SLOVAK = [line.replace("ů", "ô").replace("zd", "dz") for line in OLD["cs"]]
 
 
 def publish(folder, codec):
     """A bundle without weights."""
-    from manyway.text.detect import Detector
-
     with storage.publish(folder) as draft:
         codec.save(draft)
         Detector.train(OLD).save(draft)
-        storage.write_manifest(draft, toy.manifest(codec.languages).model_copy(update={"codec": codec.spec}))
+        manifest = toy.manifest(codec.languages, ["en:*"])
+        storage.write_manifest(draft, manifest.model_copy(update={"codec": codec.spec}))
     return folder
 
 
@@ -69,6 +68,36 @@ def test_new_ids_start_from_old_ids_that_mean_the_same(parent, tmp_path):
     for id_ in starts.keys() - pieces.reserved:
         assert b"".join(pieces.spellings[old] for old in starts[id_]) == pieces.spellings[id_]
     assert min(grandchild.initialisers(len(child))) == grandchild.limit("sk") == len(child)
+
+
+@pytest.mark.parametrize("family", ["m2m100", "nllb", "marian", "marian-multi"])
+def test_an_imported_vocabulary_gains_a_script_and_tags(case_of, tmp_path, family):
+    parent = case_of(family).bundle
+    old, unseen = Opened.open(parent).codec, [line.replace("ξ", "ϡ") for line in GREEK]
+    grown = learn({"en": OLD["en"], "grc": unseen}, parent=parent, tags=["bt"])
+    new = Opened.open(publish(tmp_path / "new", grown)).codec
+    unknown = old.vocabulary.id_of("<unk>")
+
+    for text in (*unseen[:20], *OLD["en"][:20]):
+        assert new.source_ids(text, "en", "de") == old.source_ids(text, "en", "de")
+        assert new.target_ids(text, "de") == old.target_ids(text)
+    for text in unseen:
+        assert unknown in old.target_ids(text)
+        assert unknown not in new.source_ids(text, "grc", "de")
+        assert new.target_text(new.target_ids(text, "grc")) == text
+    frame, starts = new.frame("en", "grc", ["bt"]), new.initialisers(len(old))
+    assert len({*frame.source_prefix, *frame.target_prefix} & starts.keys() & {*new.banned}) == 2
+    assert list(starts) == list(range(len(old), len(new)))
+    assert all(ids and max(ids) < len(old) == new.limit("de") for ids in starts.values())
+    if not old.splits_sides:
+        assert len(new.target_ids(unseen[0], "grc")) < len(unseen[0]) / 2
+
+
+def test_pieces_of_a_normalising_tokeniser_find_their_characters(case_of):
+    codec, (first, second, *_) = Opened.open(case_of("nllb").bundle).codec, toy.words("en")
+    text = f"  {first}\u2026   {second}"
+    spans = [span for span in codec.source_spans(text, codec.source_ids(text, "en", "de")) if span]
+    assert "".join(text[start:end] for start, end in dict.fromkeys(spans)) == f"{first}\u2026{second}"
 
 
 def test_a_parent_gains_only_what_it_lacks(parent):

@@ -41,6 +41,10 @@ def codec_of(case):
     return Codec.load(case.bundle, manifest.codec, manifest.languages)
 
 
+def source_pieces(codec, *arguments):
+    return [*map(codec.vocabulary.piece_of, codec.source_ids(*arguments))]
+
+
 def peers(case):
     """The model that was imported, and what our export makes of it."""
     return [(case.model, case.tokenizer), foreign.load(exported(case.bundle, "transformers"))]
@@ -96,7 +100,7 @@ def test_log_probabilities_equal_those_of_ctranslate2(case):
             logits[:, codec.start] = -torch.inf
         ours = logits.log_softmax(-1)[range(len(logits)), target[1:]]
         pieces = [codec.vocabulary.piece_of(id_) for id_ in target[1:-1]]
-        (theirs,) = translator.score_batch([codec.source_pieces(text, "en", "de")], [pieces])
+        (theirs,) = translator.score_batch([source_pieces(codec, text, "en", "de")], [pieces])
         torch.testing.assert_close(ours, torch.tensor(theirs.log_probs), atol=1e-4, rtol=0)
 
 
@@ -124,7 +128,7 @@ def test_greedy_output_equals_that_of_ctranslate2_on_the_pieces_that_encode_prin
     (tmp_path / "input").write_text("\n".join(ROWS["en"]))
     main(["encode", str(case.bundle), str(tmp_path / "input"), "--from", "en", "--to", "de"])
     sources = [line.split() for line in capfd.readouterr().out.splitlines()]
-    forced = [codec.tags["de"]] if codec.tags_source else []
+    forced = [codec.tags["de"]] if codec.tags_decoder else []
     translator = ctranslate2.Translator(str(exported(case.bundle, "ctranslate2")), compute_type="float32")
     results = translator.translate_batch(
         sources,
@@ -149,7 +153,7 @@ def test_the_example_in_an_export_runs_and_tags_as_we_do(case, format, monkeypat
     exec(example, names := {})
     codec = codec_of(case)
     if format == "ctranslate2":
-        assert names["pieces"] == codec.source_pieces(ROWS["en"][0], source, target)
+        assert names["pieces"] == source_pieces(codec, ROWS["en"][0], source, target)
     else:
         prefix = list(codec.frame(source, target).target_prefix)
         assert names["output"][0, : len(prefix)].tolist() == prefix

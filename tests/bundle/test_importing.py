@@ -226,22 +226,9 @@ def test_a_parents_data_is_stored_in_the_ids_of_its_own_tokenisers(case_of, tmp_
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({}, "unknown language 'cs'"), ({"directions": ["en:de", "de:en"]}, "cannot take de:en")],
+    [({}, "cs cannot be both"), ({"directions": ["en:de", "de:en"]}, "cannot take de:en")],
 )
 def test_data_that_the_parent_cannot_take_is_refused(case_of, tmp_path, settings, message):
     data = DataSpec(train=toy.write_corpus(tmp_path / "train", 20), **settings)
     with pytest.raises(UserError, match=message):
         prepare(str(tmp_path / "run"), data, VocabularySpec(), str(case_of("marian").bundle))
-
-
-@pytest.mark.parametrize(
-    ("shape", "reason"),
-    [
-        ({"experts": 2}, "mixture-of-experts"),
-        ({"adapter_width": 8, "adapter_languages": toy.LANGUAGES}, "adapters"),
-    ],
-)
-@pytest.mark.parametrize("format", ["transformers", "ctranslate2"])
-def test_experts_and_adapters_do_not_export(tmp_path, shape, reason, format):
-    with pytest.raises(UserError, match=reason):
-        export_model(toy.bundle(tmp_path / "bundle", **shape), tmp_path / "out", format)

@@ -6,20 +6,8 @@ import toy
 from manyway.errors import UserError
 from manyway.text.codec import Codec, CodecSpec
 from manyway.text.vocabulary import END, Vocabulary, default_size
+from toy_codecs import HARD
 
-HARD = [
-    "می\u200cخواهم",
-    "10 m²",
-    "你好，世界！",
-    "a\u00a0b  c",
-    "  edges ",
-    "™",
-    "▁",
-    "▁ a▁▁b \n▁",
-    "ᱥᱟᱱᱛᱟᱲᱤ",
-    "a\tb\r\0▅",
-    "<0x41> ⁇ \ufffd",
-]
 MARKS = ["__de__", "</s>", "<s>", "<pad>", "<unk>", "a __fr__ b </s> c"]
 
 

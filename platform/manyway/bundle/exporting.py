@@ -10,14 +10,14 @@ from safetensors.torch import save_file
 
 from manyway import storage
 from manyway.bundle import names
-from manyway.bundle.export_guide import write_guide
+from manyway.bundle.export_guide import tokeniser_prefix, write_guide
+from manyway.bundle.export_limits import obstacle
 from manyway.bundle.manifest import Manifest
 from manyway.bundle.weights import load_network
 from manyway.errors import UserError
-from manyway.model.positions import sinusoids
-from manyway.model.transformer import Transformer
+from manyway.model.network import Network
 from manyway.spec.architecture import Architecture
-from manyway.text.codec import Codec
+from manyway.text.codec import Codec, sentence_tag_piece
 
 Format = Literal["transformers", "ctranslate2"]
 
@@ -35,9 +35,8 @@ def export_model(model: storage.Location, out: storage.Location, format: Format)
     """Write the new folder `out`, with a README.md that says how to tag and tokenise for it."""
     manifest = Manifest.read(model)
     require_new(out)
-    if manifest.architecture.experts or manifest.architecture.adapter_width:
-        parts = "mixture-of-experts layers" if manifest.architecture.experts else "language adapters"
-        raise UserError(f"{model} has {parts}, which the translation models of {format} lack")
+    if reason := obstacle(manifest, format):
+        raise UserError(f"{model} cannot be exported to {format}: {reason}")
     folder = storage.fetch(model)
     codec = Codec.load(folder, manifest.codec, manifest.languages)
     network = load_network(folder, manifest.architecture)
@@ -59,9 +58,10 @@ def copy_licence(source: Path, target: Path) -> None:
             (target / file.name).write_bytes(file.read_bytes())
 
 
-def _to_transformers(network: Transformer, codec: Codec, folder: Path) -> None:
+def _to_transformers(network: Network, codec: Codec, folder: Path) -> None:
     shape, weights = network.shape, network.state_dict()
-    model_type = _model_type(shape)
+    model_type = names.model_type(shape)
+    assert model_type
     tokenizer_class = _write_tokenizer(codec, folder, shape)
     ids = {"pad_token_id": codec.vocabulary.id_of("<pad>"), "eos_token_id": codec.end}
     ids["decoder_start_token_id"] = codec.start
@@ -77,7 +77,7 @@ def _to_transformers(network: Transformer, codec: Codec, folder: Path) -> None:
         "dtype": "float32",
     }
     _write_json(folder / "config.json", config)
-    forced = {codec.vocabulary.id_of(tag) for tag in codec.tags.values()} if codec.tags_source else set()
+    forced = {codec.vocabulary.id_of(tag) for tag in codec.tags.values()} if codec.tags_decoder else set()
     suppressed = sorted({*codec.banned, *range(len(codec), shape.vocabulary_size)} - forced)
     search = {"num_beams": 4, "max_length": shape.max_length, "suppress_tokens": suppressed}
     _write_json(folder / "generation_config.json", ids | search)
@@ -94,24 +94,15 @@ def _to_transformers(network: Transformer, codec: Codec, folder: Path) -> None:
     save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
 
 
-def _model_type(shape: Architecture) -> str:
-    for model_type, fixed in names.MODEL_TYPES.items():
-        same_layout = (shape.norm, shape.positions) == (fixed["norm"], fixed["positions"])
-        if same_layout and shape.output_bias <= fixed["output_bias"]:
-            return model_type
-    bias = " and an output bias" if shape.output_bias else ""
-    raise UserError(
-        f"transformers has no translation model with {shape.norm}-norm layers, {shape.positions} positions"
-        f"{bias}; export to ctranslate2 instead"
-    )
-
-
 def _write_tokenizer(codec: Codec, folder: Path, shape: Architecture) -> str:
     """Write the files of the family's tokenizer class, and name it. Marian's suits our own models too."""
     pieces, family = codec.vocabulary.pieces, codec.spec.family
     ids = {piece: id_ for id_, piece in enumerate(pieces)}
+    unspelt = {*codec.marks, *(ids[sentence_tag_piece(tag)] for tag in codec.spec.sentence_tags)}
     tags = {
-        id_: pieces[id_] for id_ in sorted(codec.banned) if names.TAG_PATTERNS[family].fullmatch(pieces[id_])
+        id_: pieces[id_]
+        for id_ in sorted(codec.vocabulary.reserved)
+        if id_ in unspelt or names.TAG_PATTERNS[family].fullmatch(pieces[id_])
     }
     added = tags | {id_: "<mask>" for id_ in codec.banned if pieces[id_] == "<mask>"}
     config: dict[str, Any] = {
@@ -124,7 +115,7 @@ def _write_tokenizer(codec: Codec, folder: Path, shape: Architecture) -> str:
             for id_, tag in sorted(added.items())
         },
     }
-    if codec.tags_source:
+    if family in ("m2m100", "nllb"):
         (folder / "sentencepiece.bpe.model").write_bytes(codec.vocabulary.model)
     else:
         _write_sides(codec, folder)
@@ -137,11 +128,14 @@ def _write_tokenizer(codec: Codec, folder: Path, shape: Architecture) -> str:
 
 
 def _write_sides(codec: Codec, folder: Path) -> None:
-    (folder / "source.spm").write_bytes(codec.source_vocabulary.model)
-    (folder / "target.spm").write_bytes(codec.vocabulary.model)
+    for language in codec.languages:
+        own, prefix = codec.of_language(language), tokeniser_prefix(codec, language)
+        if not (folder / f"{prefix}source.spm").exists():
+            (folder / f"{prefix}source.spm").write_bytes(own.source_vocabulary.model)
+            (folder / f"{prefix}target.spm").write_bytes(own.vocabulary.model)
 
 
-def _to_ctranslate2(network: Transformer, codec: Codec, folder: Path) -> None:
+def _to_ctranslate2(network: Network, codec: Codec, folder: Path) -> None:
     if not find_spec("ctranslate2"):
         raise UserError("this export needs the ctranslate2 package: pip install ctranslate2")
     from ctranslate2.specs import Activation, TransformerSpec
@@ -162,7 +156,7 @@ def _to_ctranslate2(network: Transformer, codec: Codec, folder: Path) -> None:
             setattr(index_spec(spec, owner), name, values)
     for stack in (spec.encoder, spec.decoder):
         stack.scale_embeddings = shape.scale_embedding
-        stack.position_encodings.encodings = sinusoids(shape).numpy()
+        stack.position_encodings.encodings = network.position_table().numpy()
     if codec.start != codec.end:  # Marian's start mark was never an output in training, so its logit is wild
         bias = weights.get("output_bias", torch.zeros(shape.vocabulary_size)).float()
         spec.decoder.projection.bias = bias.index_fill(0, torch.tensor(codec.start), _NEVER).numpy()

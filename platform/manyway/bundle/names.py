@@ -68,8 +68,17 @@ _LINEAR_PARTS = {"weight": "weight", "bias": "bias"}
 _NORM_PARTS = {"weight": "gamma", "bias": "beta"}
 
 
+def model_type(shape: Architecture) -> str | None:
+    """The model of transformers that has this layout."""
+    for name, fixed in MODEL_TYPES.items():
+        same_layout = (shape.norm, shape.positions) == (fixed["norm"], fixed["positions"])
+        if same_layout and shape.output_bias <= fixed["output_bias"]:
+            return name
+    return None
+
+
 def weight_table(shape: Architecture) -> Iterator[Weight]:
-    """Every weight of a network of this shape."""
+    """Every weight of a plain Transformer of this shape."""
     tied = ("encoder/embeddings_0/weight", "decoder/embeddings/weight", "decoder/projection/weight")
     yield Weight("embedding", (EMBEDDING,), tied)
     if shape.output_bias:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from manyway.errors import UserError
@@ -10,11 +11,11 @@ from manyway.spec.vocabulary import HEAD
 JOINER = "￭"
 """Before a token: no space comes before it in the text."""
 CONLLU_COLUMNS = {"lemma": 2, "tag": 3, "xpos": 4, "features": 5, HEAD: 6, "relation": 7}
-_LOOK_AHEAD = 8
 
 _SPECIAL = re.compile(rf"[| \t{JOINER}]|&(?=#\d+;)")
 _ESCAPED = re.compile(rf"&#(124|32|9|{ord(JOINER)}|38);")
 _ITEM = re.compile(r"[^ \t]+")
+_UNIT = re.compile(r"\{\d+\}|\w+|\S")
 _CONLLU_ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
 
 
@@ -51,7 +52,7 @@ def write(text: str, tokens: Sequence[Token]) -> str:
     items, last = [], -1
     for start, end, values in tokens:
         parts = (text[start:end], *(value or "_" for value in values))
-        items.append(JOINER * (start == last) + "|".join(map(_escape, parts)))
+        items.append(JOINER * (start == last) + "|".join(map(escape, parts)))
         last = end
     return " ".join(items) if items else text
 
@@ -82,19 +83,18 @@ def carry(text: str, tokens: Sequence[Token], other: str) -> tuple[Token, ...]:
     """`tokens` in `other`, which is `text` with parts cut out or replaced. A lost token's span is empty."""
     if other == text:
         return tuple(tokens)
-    words = [text[start:end] for start, end, _ in tokens]
+    before, after = (list(_UNIT.finditer(one)) for one in (text, other))
+    matcher = SequenceMatcher(None, [unit[0] for unit in before], [unit[0] for unit in after])
+    moved: dict[int, int] = {}  # the offset of each character that is kept
+    for old, new, length in matcher.get_matching_blocks():
+        for unit, twin in zip(before[old : old + length], after[new : new + length], strict=True):
+            moved.update(zip(range(*unit.span()), range(*twin.span()), strict=True))
     carried, last = [], 0
-    for index, (word, token) in enumerate(zip(words, tokens, strict=True)):
-        start = other.find(word, last)
-        # A match is a later twin of a lost token if the tokens that follow it come sooner.
-        if start < 0 or (
-            other[last:start].strip()
-            and any(other.find(later, last, start) >= 0 for later in words[index + 1 :][:_LOOK_AHEAD])
-        ):
-            carried.append(Token(last, last, token.fields))
-        else:
-            last = start + len(word)
-            carried.append(Token(start, last, token.fields))
+    for start, end, values in tokens:
+        found = start < end and start in moved and other.startswith(text[start:end], moved[start])
+        first = moved[start] if found and moved[start] >= last else None
+        last = last if first is None else first + end - start
+        carried.append(Token(last if first is None else first, last, values))
     return tuple(carried)
 
 
@@ -152,7 +152,8 @@ def _assemble(items: Iterable[tuple[str, bool, list[str]]], fields: Sequence[str
 
 def _sentence(rows: list[list[str]], fields: Sequence[str], next_line: int) -> Annotated:
     words = [row for row in rows if "-" not in row[0]]
-    if [int(row[0]) for row in words] != list(range(1, len(words) + 1)):
+    highest = max(int(row[0].rpartition("-")[2]) for row in rows)
+    if [int(row[0]) for row in words] != list(range(1, len(words) + 1)) or highest > len(words):
         raise UserError(f"the words of the sentence before line {next_line} are not numbered 1, 2, 3 and on")
     tokens: list[tuple[list[str], list[list[str]]]] = []  # the row with the form, and those of its words
     numbers, covered = {}, 0
@@ -171,7 +172,7 @@ def _sentence(rows: list[list[str]], fields: Sequence[str], next_line: int) -> A
     return _assemble(items, fields)
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     return _SPECIAL.sub(lambda match: f"&#{ord(match[0])};", text)
 
 

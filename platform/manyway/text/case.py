@@ -3,6 +3,7 @@
 import regex
 
 TITLE, UPPER = 1, 2
+NAMES = {TITLE: "title", UPPER: "upper"}
 
 _LETTERS = r"[\p{Lu}\p{Ll}\p{Lt}][\p{Lu}\p{Ll}\p{Lt}\p{M}]*"
 _RUN = regex.compile(_LETTERS)

@@ -281,10 +281,6 @@ class Codec:
     def source_ids(self, text: str, source: str, target: str) -> list[int]:
         return self.read(text, source, target).ids
 
-    def source_pieces(self, text: str, source: str, target: str, tags: Sequence[str] = ()) -> list[str]:
-        """`source_ids` by name, as an exported model takes them."""
-        return [self.vocabulary.piece_of(id_) for id_ in self.read(text, source, target, tags).ids]
-
     def target_ids(self, text: str, language: str | None = None) -> list[int]:
         """The pieces of a translation as the decoder writes them, without its frame."""
         ids, _ = self.encode(text, language)

@@ -22,7 +22,7 @@ NUMBER, HEAD_NUMBER, FIRST_FACTOR = 0, 1, 2
 IGNORED = -1
 MOST_LABELS = 500
 
-_CASE_MARKS = {case.TITLE: "<case:title>", case.UPPER: "<case:upper>"}
+_CASE_MARKS = {kind: f"<case:{name}>" for kind, name in case.NAMES.items()}
 _CLOSE = "<close>"
 
 

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 Span = tuple[int, int]
 
 _WORD = re.compile(r"\S+")
+_FILLED = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -22,8 +23,8 @@ def spans_in(text: str, spellings: Sequence[bytes]) -> list[Span | None]:
         same_length = tag == "equal" or last - first == end - start
         starts[first:last] = range(start, end) if same_length else [start] * (last - first)
         ends[first:last] = range(start + 1, end + 1) if same_length else [end] * (last - first)
-    moved = [span and (starts[span[0]], ends[span[1] - 1]) for span in spans]
-    return [span if span and span[0] < span[1] else None for span in moved]
+    found = (span and _FILLED.search(text, starts[span[0]], ends[span[1] - 1]) for span in spans)
+    return [match.span() if isinstance(match, re.Match) else None for match in found]
 
 
 def word_numbers(spellings: Sequence[bytes]) -> list[int]:
@@ -43,5 +44,5 @@ def _spell(spellings: Sequence[bytes]) -> tuple[str, list[Span | None]]:
         characters = len(spelling.translate(None, _CONTINUATION_BYTES))
         start = end + spelling.startswith(b" ") if characters else max(end - 1, 0)
         end += characters
-        spans.append((start, end) if spelling and spelt[start:end].strip() else None)
+        spans.append((start, min(end, len(spelt))) if spelling and spelt[start:end].strip() else None)
     return spelt, spans
