@@ -43,9 +43,9 @@ class SearchSpec(Spec):
     """With the sentence's own text and languages, fixes what is sampled."""
     lm_weight: float | None = Field(None, ge=0, le=5)
     """Shallow fusion adds this times the language model's log-probabilities. Default: 0.1, given a model."""
-    over_penalty: float = Field(0.0, ge=0, le=10)
+    over_penalty: float | None = Field(None, ge=0, le=10)
     """Taken off the log-probability for each unit of attention that a source piece gets beyond its due."""
-    under_penalty: float = Field(0.0, ge=0, le=10)
+    under_penalty: float | None = Field(None, ge=0, le=10)
     """The same for each unit that it lacks at the end. Its due is 1, or its predicted fertility."""
     align: bool = False
-    """Give each hypothesis its word alignment and attention, and name the source words left uncovered."""
+    """Give each hypothesis its attention, from which word alignments and uncovered source words are read."""
