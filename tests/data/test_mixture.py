@@ -27,7 +27,13 @@ def mixture_of(seed=1, **spec):
 
 def drawn(mixture, shards, steps, tokens=4000):
     examples = np.concatenate([mixture.draw(step, tokens) for step in steps])
-    return batches.read_pairs(examples, shards, DIRECTIONS)
+    return [
+        (
+            DIRECTIONS[direction],
+            *(shards[shard].ids[start : start + length].tolist() for start, length in sides),
+        )
+        for direction, shard, _, *sides in examples.tolist()
+    ]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from manyway.data import sampling, tokenising
 from manyway.data.formats import base
 from manyway.data.prepared import Prepared
 from manyway.errors import UserError
-from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.data import DataSpec
+from manyway.spec.vocabulary import VocabularySpec
 from manyway.text.detect import Detector
 from manyway.workflows.prepare import prepare
 
@@ -156,10 +157,10 @@ def test_shards_hold_each_sentence_once_and_know_their_pairs(run, table, monkeyp
     prepared = run(**data)
     assert len(prepared.shards) > 2 and stored(prepared) == stored(whole) == rows
     assert sum(prepared.pair_counts).tolist() == [
-        [20] * 4,
-        [20, 60, 60, 40],
-        [20, 60, 60, 40],
-        [20, 40, 40, 40],
+        [0, 20, 20, 20],
+        [20, 0, 60, 40],
+        [20, 60, 0, 40],
+        [20, 40, 40, 0],
     ]
     assert prepared.tokens == sum(len(shard.ids) for shard in prepared.shards)
     assert Detector.load(prepared.folder).detect(rows[0]["de"])[0] == "de"
@@ -203,7 +204,7 @@ def test_the_same_text_gives_the_same_bytes_and_is_reused(run, table, tmp_path):
     same = {"train": [table("moved", toy_rows(60, seed=1)), first], "languages": ["fra", "en", "DE"]}
     assert run(**same).fingerprint == prepared.fingerprint
     assert (prepared.folder / "manifest.json").stat().st_mtime_ns == written
-    again = run("again", **same)
+    again = run("again", **same | {"train": same["train"][::-1]})
     assert {file.name: file.read_bytes() for file in again.folder.iterdir()} == {
         file.name: file.read_bytes() for file in prepared.folder.iterdir()
     }

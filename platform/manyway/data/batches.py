@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from manyway.data.example import Example
-from manyway.data.shard import Shard
 from manyway.languages import Direction
 from manyway.ops.layout import Layout
 from manyway.text.codec import Codec
@@ -22,9 +21,6 @@ _ALIGNMENT = 32
 
 _Placed = Sequence[tuple[Example, int, int]]
 """Each with the places of its first source piece and of its first label."""
-
-Pair = tuple[Direction, list[int], list[int]]
-"""The pieces of a source and of its translation."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +49,13 @@ class Batch:
 
     @classmethod
     def of(cls, examples: Sequence[Example], codec: Codec, device: torch.device) -> Self:
-        examples = [Example(*each) if isinstance(each, tuple) else each for each in examples]
+        examples = [Example(*e) if isinstance(e, tuple) else e for e in examples]  # TEMPORARY
         sources: list[int] = []
         targets: list[int] = []
         labels: list[int] = []
         lengths, starts = [], []
         kinds = {(example.direction, example.tags) for example in examples}
-        frames = {(direction, tags): codec.frame(*direction) for direction, tags in kinds}
+        frames = {(direction, tags): codec.frame(*direction, tags) for direction, tags in kinds}
         for example in examples:
             frame, source, target = frames[example.direction, example.tags], example.source, example.target
             source_lead, target_lead = len(frame.source_prefix), len(frame.target_prefix)
@@ -77,8 +73,8 @@ class Batch:
             return torch.from_numpy(np.asarray(values, np.int64)).to(device, non_blocking=True)
 
         placed = [(example, *start) for example, start in zip(examples, starts, strict=True)]
-        source_factors = np.zeros((len(sources), len(getattr(codec, "source_factor_sizes", ()))), np.int64)
-        target_factors = np.full((len(targets), len(getattr(codec, "target_factor_sizes", ()))), IGNORED)
+        source_factors = np.zeros((len(sources), len(codec.source_factor_sizes)), np.int64)
+        target_factors = np.full((len(targets), len(codec.target_factor_sizes)), IGNORED)
         optional = {
             "source_factors": _filled(source_factors, ((at, e.source_factors) for e, at, _ in placed)),
             "target_factors": _filled(target_factors, ((at, e.target_factors) for e, _, at in placed)),
@@ -130,18 +126,3 @@ def split(examples: NDArray[np.void], parts: int) -> list[NDArray[np.void]]:
     turn = np.arange(len(examples)) % (2 * parts)
     part = np.minimum(turn, 2 * parts - 1 - turn)  # there and back, so that no part always gets the longer
     return [by_length[part == number] for number in range(parts)]
-
-
-def read_pairs(
-    examples: NDArray[np.void], shards: Sequence[Shard], directions: Sequence[Direction]
-) -> list[Pair]:
-    """The ids of the mixture's examples."""
-    columns = (examples[name].tolist() for name in ("direction", "shard", "source", "target"))
-    return [
-        (
-            directions[direction],
-            shards[shard].ids[source : source + source_length].tolist(),
-            shards[shard].ids[target : target + target_length].tolist(),
-        )
-        for direction, shard, (source, source_length), (target, target_length) in zip(*columns, strict=True)
-    ]

@@ -1,38 +1,59 @@
 """What is dropped from training data. The rules work on hashes and sizes, never on the text."""
 
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from manyway.data.rows import Hashes, Mask, Rows, hash_texts
-from manyway.languages import Direction
+from manyway.data.identity import Hashes, Mask, hash_texts, is_among
+from manyway.data.reading import read
+from manyway.data.roles import Role
+from manyway.data.rows import Block, Rows
+from manyway.data.spreading import Exchange, Spread
 
 MAX_BYTES = 1 << 14
 """A longer sentence is dropped at once, without being sampled or tokenised."""
 
-
-def clean(corpora: Sequence[Rows], directions: Set[Direction]) -> None:
-    for index, rows in enumerate(corpora):
-        rows.drop(rows.sizes() > MAX_BYTES, "too_long")
-        _drop_copies(rows)
-        rows.drop(~with_partner(rows.kept, direction_grid(rows.languages, directions)), "unpaired")
-        _drop_duplicates(rows, corpora[:index])
+_Projection = tuple[int, frozenset[str]]
+"""The number of a kind of corpus, and its languages."""
 
 
-def keep_out(corpora: Sequence[Rows], held_out: Sequence[Rows]) -> None:
+def clean(block: Block) -> Block:
+    """Read a block that was just cut, and apply the rules that look at one row alone."""
+    rows = read(block)
+    rows.drop(rows.sizes > MAX_BYTES, "too_long")
+    _drop_copies(rows)
+    rows.drop(~with_partner(rows.kept, rows.role.pairs), "unpaired")
+    return rows.save()
+
+
+def drop_duplicates(spread: Spread, blocks: Sequence[Block]) -> list[Block]:
+    """Drop rows that repeat an earlier row, or the part of an earlier corpus's row in these languages.
+
+    A row stays if its tags differ, or if it trains more directions.
+    """
+    kinds: dict[tuple, tuple[int, Role]] = {}
+    projections: dict[str, list[_Projection]] = {}
+    for corpus, role in reversed({block.corpus: block.role for block in blocks}.items()):
+        own = kinds.setdefault((*role.languages, role.tags, role.trains.tobytes()), (len(kinds), role))
+        later = [each for each in kinds.values() if each is not own and role.covers(each[1])]
+        projections[corpus] = [(number, frozenset(kind.languages)) for number, kind in (own, *later)]
+    items = [(block, projections[block.corpus]) for block in blocks]
+    about = sum(max(block.counts.values(), default=0) * len(each) for block, each in items)
+    exchange = Exchange.run(spread, blocks[0].scratch, "rows", items, _row_keys, _is_repeat, about)
+    return spread(partial(_drop_repeats, exchange), list(enumerate(blocks)))
+
+
+def keep_out(spread: Spread, blocks: Sequence[Block], held_out: Sequence[Block]) -> list[Block]:
     """Drop each row that has a held-out sentence, in any language: the rest of the row translates it."""
-    if held_out:
-        hashes = np.concatenate([rows.folded[rows.kept] for rows in held_out])
-        for rows in corpora:
-            leaks = _is_among(rows.folded, hashes) & rows.kept
-            rows.drop(np.asarray(leaks.any(axis=1)), "leak")
-
-
-def direction_grid(languages: Sequence[str], directions: Set[Direction]) -> Mask:
-    """`[L, L]`: whether two languages are trained together, in either order."""
-    grid = np.array([[(source, target) in directions for target in languages] for source in languages])
-    return grid | grid.T
+    if not held_out:
+        return list(blocks)
+    hashes = np.unique(np.concatenate(spread(_kept_hashes, held_out)))
+    name = f"{held_out[0].state}-held-out"
+    blocks[0].scratch.write(name, pa.record_batch({"folded": hashes}))
+    return spread(partial(_drop_leaks, name), blocks)
 
 
 def count_pairs(present: Mask) -> NDArray[np.int64]:
@@ -56,7 +77,7 @@ def _drop_copies(rows: Rows) -> None:
     stay. In a row without English the original is unknown, so all equal sentences go. Variants of one
     language, such as pt and pt-BR, may always be equal.
     """
-    bases = np.array([tag.partition("-")[0] for tag in rows.languages])
+    bases = np.array([tag.partition("-")[0] for tag in rows.role.languages])
     copies = np.zeros_like(rows.kept)
     for english in np.flatnonzero(bases == "en"):
         copies |= (rows.exact == rows.exact[:, [english]]) & (bases != "en")
@@ -70,22 +91,40 @@ def _drop_copies(rows: Rows) -> None:
     rows.drop(copies, "copy")
 
 
-def _drop_duplicates(rows: Rows, earlier: Sequence[Rows]) -> None:
-    """Drop rows that repeat an earlier row, or the part of an earlier corpus's row in these languages."""
-    hashes = _row_hashes(rows, rows.languages)
-    repeated = np.ones(len(hashes), bool)
-    repeated[np.unique(hashes, return_index=True)[1]] = False
-    for other in earlier:
-        if len(set(other.languages) & set(rows.languages)) > 1:
-            repeated |= _is_among(hashes, _row_hashes(other, rows.languages))
+def _row_keys(item: tuple[Block, list[_Projection]]) -> Hashes:
+    """The hash of each row that is left, and then those of its parts that later corpora could repeat."""
+    block, projections = item
+    rows, tags = block.open(), block.role.languages
+    keys = []
+    for number, languages in projections:
+        columns = [index for index, tag in enumerate(tags) if tag in languages]
+        kept = rows.kept[:, columns]
+        hashes = (rows.exact[:, columns] * kept) @ hash_texts(f"{number} {tags[index]}" for index in columns)
+        keys.append(hashes[kept.any(axis=1)])
+    return np.concatenate(keys)
+
+
+def _is_repeat(keys: Hashes) -> NDArray[np.uint8]:
+    repeats = np.ones(len(keys), np.uint8)
+    repeats[np.unique(keys, return_index=True)[1]] = 0
+    return repeats
+
+
+def _drop_repeats(exchange: Exchange, numbered: tuple[int, Block]) -> Block:
+    rows = numbered[1].open()
+    left, repeated = np.flatnonzero(rows.kept.any(axis=1)), np.zeros(len(rows.kept), bool)
+    repeated[left] = exchange.answers(numbered[0])[: len(left)]
     rows.drop(repeated, "duplicate")
+    return rows.save()
 
 
-def _row_hashes(rows: Rows, languages: Collection[str]) -> Hashes:
-    salts = hash_texts(rows.languages) * np.isin(rows.languages, list(languages))
-    return (rows.exact * rows.kept) @ salts
+def _kept_hashes(block: Block) -> Hashes:
+    rows = block.open()
+    return rows.folded[rows.kept]
 
 
-def _is_among(hashes: Hashes, others: Hashes) -> Mask:
-    ordered = np.append(np.sort(others), np.iinfo(np.uint64).max)
-    return ordered[np.searchsorted(ordered, hashes)] == hashes
+def _drop_leaks(file: str, block: Block) -> Block:
+    rows = block.open()
+    leaks = is_among(rows.folded, block.scratch.read(file)["folded"].to_numpy()) & rows.kept
+    rows.drop(np.asarray(leaks.any(axis=1)), "leak")
+    return rows.save()

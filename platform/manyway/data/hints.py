@@ -1,33 +1,21 @@
 """Teaches a model to take glossary terms as hints: some sources are given words of their own translation."""
 
 import random
-from collections.abc import Sequence
 
 import regex
 
-from manyway.languages import Direction
+from manyway.data.example import StoredPair
+from manyway.data.links import UNSPACED
 from manyway.text.codec import Codec
 from manyway.text.terms import annotate
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"(?V1)(?:(?=[{_UNSPACED}])\X){{2,4}}|[\p{{L}}\p{{M}}--[{_UNSPACED}]]{{3,}}")
-_Pair = tuple[Direction, list[int], list[int]]
+_WORD = regex.compile(rf"(?V1)(?:(?=[{UNSPACED}])\X){{2,4}}|[\p{{L}}\p{{M}}--[{UNSPACED}]]{{3,}}")
 
 
-def with_hints(pairs: Sequence[_Pair], codec: Codec, step: int, max_length: int) -> list[_Pair]:
-    """`pairs`, with hints after the share of sources that the codec's spec names.
-
-    What a pair is given depends on that pair and the step alone, so not on the number of workers.
-    """
-    hinted = list(pairs)
-    for index, (direction, source, target) in enumerate(pairs if codec.spec.term_hints else ()):
-        seed = hash((step, *source, *target))
-        if seed % 1000 < 1000 * codec.spec.term_hints:
-            terms = _choose_terms(codec.target_text(target), random.Random(seed))
-            longer = source + codec.source_vocabulary.encode(annotate("", terms).lstrip())
-            if len(longer) + len(codec.frame(*direction).source_prefix) < max_length:
-                hinted[index] = direction, longer, target
-    return hinted
+def hints_for(pair: StoredPair, codec: Codec, draw: random.Random) -> list[int]:
+    """The ids that follow its source."""
+    terms = _choose_terms(codec.decode(pair.target.ids), draw)
+    return codec.encode(annotate("", terms).lstrip(), pair.direction[0], side="source")[0]
 
 
 def _choose_terms(text: str, draw: random.Random) -> list[str]:

@@ -16,8 +16,13 @@ from manyway.languages import Direction
 from manyway.ops.compiled import compiled, inlined
 from manyway.spec.training import MixtureSpec
 
-EXAMPLE = np.dtype([("direction", "i4"), ("shard", "i4"), ("source", "i4", 2), ("target", "i4", 2)])
-"""A sentence pair: where the ids of each side start in its shard, and how many they are."""
+EXAMPLE = np.dtype(
+    [("direction", "i4"), ("shard", "i4"), ("row", "i4"), ("source", "i4", 2), ("target", "i4", 2)]
+)
+"""A sentence pair: where the ids of each side start in its shard, and how many they are.
+
+A language model's has one language on both sides, and a source of no ids.
+"""
 
 _LONG_SENTENCE = 128  # tokens; the guess at which a step's first draw cannot overshoot by much
 
@@ -68,6 +73,9 @@ class Mixture:
             group = np.unique([target for _, target in directions], return_inverse=True)[1][group]
         self._sizes = np.bincount(group, streams.pairs)[group]
         self._rows = np.array([shard.rows for shard in shards])[streams.shard]
+        self._factors = np.array([spec.weights[each.corpus] if spec.weights else 1 for each in shards])[
+            streams.shard
+        ]
         self._spec = spec
         self.cursors = np.zeros(len(group), np.int64)
         # Compile now, so that no budget in minutes pays for it.
@@ -84,10 +92,12 @@ class Mixture:
     def _weights(self, share: float) -> NDArray[np.float64]:
         first = self._spec.temperature
         temperature = first + share * ((self._spec.final_temperature or first) - first)
+        if stages := self._spec.temperatures:
+            temperature = stages[min(int(share * len(stages)), len(stages) - 1)]
         # A stream that is ahead of its allowance waits, so that small corpora last to the end of the run.
         spent = self._allowance_spent()
         sizes = self._sizes * (spent <= max(share, spent.min()))
-        return (sizes / sizes.max()) ** (1 / temperature) * self._streams.pairs / self._sizes
+        return (sizes / sizes.max()) ** (1 / temperature) * self._streams.pairs / self._sizes * self._factors
 
     def draw(self, step: int, target_tokens: int, share: float = 0.0) -> NDArray[np.void]:
         """The next `EXAMPLE`s, at `share` of the budget: just over `target_tokens`, end marks included."""
@@ -110,7 +120,7 @@ class Mixture:
         numbers, starts = np.unique(examples["shard"], return_index=True)
         for number, start, stop in zip(numbers, starts, [*starts[1:], len(chosen)], strict=True):
             shard = self._shards[number]
-            spans = _walk(
+            examples["row"][start:stop], spans = _walk(
                 shard.offsets,
                 len(shard.languages),
                 streams.columns,
@@ -125,20 +135,34 @@ class Mixture:
 @compiled
 def _walk(
     offsets: NDArray, languages: int, columns: NDArray, streams: NDArray, cursors: NDArray, seed: int
-) -> NDArray:
-    """Advance each of `streams` to its next pair; gives [pair, side, (start, length)]."""
+) -> tuple[NDArray, NDArray]:
+    """Advance each of `streams` to its next pair; gives the rows, and [pair, side, (start, length)]."""
     rows = (len(offsets) - 1) // languages
-    spans = np.zeros((len(streams), 2, 2), np.int32)
+    found, spans = np.zeros(len(streams), np.int32), np.zeros((len(streams), 2, 2), np.int32)
     for place, stream in enumerate(streams):
         while spans[place, 0, 1] == 0 or spans[place, 1, 1] == 0:
             epoch, index = divmod(cursors[stream], rows)
             cursors[stream] += 1
             row = _shuffled(index, rows, _mix(_mix(_mix(seed) + stream) + epoch))
+            found[place] = row
             for side in range(2):
                 cell = row * languages + columns[stream, side]
                 spans[place, side, 0] = offsets[cell]
                 spans[place, side, 1] = offsets[cell + 1] - offsets[cell]
-    return spans
+        if columns[stream, 0] == columns[stream, 1]:
+            spans[place, 0, 1] = 0
+    return found, spans
+
+
+@compiled
+def other_row(offsets: NDArray, languages: int, first: int, second: int, row: int) -> int:
+    """Where a fixed shuffle of the rows that have both columns sends `row`."""
+    rows = (len(offsets) - 1) // languages
+    while True:
+        row = _shuffled(row, rows, _mix(first * languages + second))
+        cells = row * languages + first, row * languages + second
+        if offsets[cells[0] + 1] > offsets[cells[0]] and offsets[cells[1] + 1] > offsets[cells[1]]:
+            return row
 
 
 @inlined

@@ -1,6 +1,7 @@
 """A prepared corpus: what training reads."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,18 +9,22 @@ from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors.numpy import load, load_file
 
-from manyway import storage
-from manyway.data.corpus import pairs
-from manyway.data.example import Example
-from manyway.data.rows import Dropped
-from manyway.data.shard import Shard
+from manyway import languages, storage
+from manyway.data.example import Example, Sentence, StoredPair
+from manyway.data.identity import Hashes, Mask, is_among
+from manyway.data.rows import TAGS, Dropped, read_tokens
+from manyway.data.shard import Shard, seen_file
+from manyway.errors import UserError
 from manyway.languages import Direction
 from manyway.spec.base import Spec
+from manyway.spec.data import AugmentSpec
 from manyway.text import detect
+from manyway.text.annotation import Token
 from manyway.text.codec import Codec, CodecSpec
 
 PAIR_COUNTS_FILE = "pairs.safetensors"
@@ -50,9 +55,14 @@ class PreparedManifest(Spec):
     fingerprint: str
     codec: CodecSpec
     languages: tuple[str, ...]
+    """Those that have data."""
+    inherited: tuple[str, ...] = ()
+    """The parent's other languages."""
     directions: dict[str, tuple[str, ...]]
     shards: tuple[str, ...]
     tokens: int
+    long_sentences: dict[str, int] = {}
+    """For each language, the characters that one sentence in a thousand exceeds."""
     counts: Counts
 
 
@@ -61,7 +71,7 @@ class DevPair:
     source: str
     reference: str
     example: Example
-    annotation: tuple = ()
+    annotation: tuple[Token, ...] = ()
     """Of the source, as a job takes it."""
 
 
@@ -72,7 +82,7 @@ class Prepared:
 
     @classmethod
     def open(cls, location: storage.Location) -> Self:
-        """Open `RUN/data`. A remote one is downloaded first."""
+        """A remote one is downloaded first."""
         manifest = storage.read_manifest(location, PreparedManifest)
         return cls(storage.fetch(location), manifest)
 
@@ -98,7 +108,9 @@ class Prepared:
 
     @cached_property
     def codec(self) -> Codec:
-        return Codec.load(self.folder, self.manifest.codec, self.languages)
+        return Codec.load(
+            self.folder, self.manifest.codec, sorted((*self.languages, *self.manifest.inherited))
+        )
 
     @cached_property
     def shards(self) -> list[Shard]:
@@ -106,9 +118,37 @@ class Prepared:
 
     @cached_property
     def pair_counts(self) -> list[NDArray[np.int64]]:
-        """For each shard, `[L, L]` over its own languages: the rows that hold both."""
+        """For each shard, `[sources, targets]` over its own languages: the pairs that it trains."""
         counts = load_file(self.folder / PAIR_COUNTS_FILE)
         return [counts[name] for name in self.manifest.shards]
+
+    @cached_property
+    def sizes(self) -> dict[Direction, int]:
+        """The training pairs of each direction."""
+        sizes = dict.fromkeys(self.directions, 0)
+        for shard, counts in zip(self.shards, self.pair_counts, strict=True):
+            for source, target in np.argwhere(counts).tolist():
+                if (direction := (shard.languages[source], shard.languages[target])) in sizes:
+                    sizes[direction] += int(counts[source, target])
+        return sizes
+
+    def scrambled(self, augment: AugmentSpec) -> set[str]:
+        try:
+            return {languages.resolve(tag, self.languages) for tag in augment.scramble}
+        except UserError as error:
+            raise UserError(f"augment.scramble: {error}") from None
+
+    def check(self, augment: AugmentSpec) -> None:
+        """Refuse an augmentation that would do nothing to this corpus."""
+        self.scrambled(augment)
+        if augment.joined_sources and not any(
+            (np.count_nonzero(each, axis=0) > 1).any() for each in self.pair_counts
+        ):
+            raise UserError(
+                "augment.joined_sources needs a corpus in data.train with two sources for one target"
+            )
+        if augment.code_switch and not any(shard.links for shard in self.shards):
+            raise UserError("augment.code_switch needs data.alignments for the languages that are trained")
 
     @cached_property
     def held_out(self) -> dict[Split, pa.Table]:
@@ -119,22 +159,37 @@ class Prepared:
         self, split: Split, direction: Direction, limit: int | None = None
     ) -> tuple[list[str], list[str]]:
         """Sources and references, possibly none. With a limit, they are taken at even steps."""
-        sources, targets = pairs(self.held_out[split], direction)
-        if limit is None or limit >= len(sources):
-            return sources, targets
-        picks = [index * len(sources) // limit for index in range(limit)]
-        return [sources[index] for index in picks], [targets[index] for index in picks]
+        table = self._rows(split, direction, limit)
+        return (
+            (table[direction[0]].to_pylist(), table[direction[1]].to_pylist()) if table.num_rows else ([], [])
+        )
 
     def dev_pairs(self, direction: Direction, limit: int | None = None) -> list[DevPair]:
-        codec = self.codec
-        return [
-            DevPair(
-                source,
-                reference,
-                Example(direction, codec.source_vocabulary.encode(source), codec.target_ids(reference)),
-            )
-            for source, reference in zip(*self.pairs("dev", direction, limit), strict=True)
-        ]
+        """`pairs` with their tags and annotation. A language model's have no source."""
+        codec, table, (source, target) = self.codec, self._rows("dev", direction, limit), direction
+        if not table.num_rows:
+            return []
+        tags = table[TAGS].fill_null("").to_pylist() if TAGS in table.column_names else [""] * table.num_rows
+        sides = [list(zip(table[tag].to_pylist(), read_tokens(table, tag), strict=True)) for tag in direction]
+        found = []
+        for own, (text, tokens), (reference, its_tokens) in zip(tags, *sides, strict=True):
+            text, tokens = ("", ()) if source == target else (text, tokens)
+            first = Sentence(*codec.encode(text, source, tokens, "source"))
+            second = Sentence(*codec.encode(reference, target, its_tokens))
+            example = StoredPair(direction, first, second, tuple(own.split())).example(codec)
+            found.append(DevPair(text, reference, example, tokens))
+        return found
+
+    def _rows(self, split: Split, direction: Direction, limit: int | None) -> pa.Table:
+        table = self.held_out[split]
+        if not set(direction) <= set(table.column_names):
+            return table.slice(0, 0)
+        both = np.flatnonzero(pc.and_(*(table[tag].is_valid() for tag in direction)))
+        if limit is not None and limit < len(both):
+            both = both[np.arange(limit) * len(both) // limit]
+        return table.select(
+            [name for name in table.column_names if name.partition("/")[0] in ("", *direction)]
+        ).take(both)
 
     def copy_text_files(self, folder: Path) -> None:
         """Put the vocabulary and the language detector into a bundle."""
@@ -159,6 +214,20 @@ class Prepared:
             f"{dev:,} dev rows, {test:,} test rows",
         ]
         return "\n".join(lines)
+
+
+def were_trained_on(location: storage.Location, hashes: Mapping[str, Hashes]) -> dict[str, Mask]:
+    """Which sentences of each language, as `identify` hashes them, a prepared corpus trains on.
+
+    Its shards are not read, or downloaded.
+    """
+    found = {language: np.zeros(len(own), bool) for language, own in hashes.items()}
+    for name in storage.read_manifest(location, PreparedManifest).shards:
+        fs, inner = storage.filesystem(storage.join(location, seen_file(name)))
+        seen = load(fs.cat_file(inner))
+        for language in seen.keys() & found.keys():
+            found[language] |= is_among(hashes[language], seen[language])
+    return found
 
 
 def _count(name: str, count: int) -> str:

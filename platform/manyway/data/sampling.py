@@ -4,22 +4,24 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from manyway.data.rows import Rows
+from manyway.data.rows import Block, read_tokens, tokens_column
+from manyway.data.spreading import Spread
+from manyway.text.annotation import Token
 
 BALANCE_TEMPERATURE = 3
 MOST_REPEATS = 8
 
+Samples = dict[str, list[tuple[str, tuple[Token, ...]]]]
+"""For each language, sentences with their annotation."""
 
-def count_sentences(corpora: Sequence[Rows]) -> Counter[str]:
+
+def count_sentences(blocks: Sequence[Block]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for rows in corpora:
-        counts.update(dict(zip(rows.languages, rows.kept.sum(axis=0).tolist(), strict=True)))
-    return +counts
-
-
-def count_bytes(corpora: Sequence[Rows]) -> int:
-    return sum(int(rows.sizes().sum(where=rows.kept)) for rows in corpora)
+    for block in blocks:
+        counts.update(block.counts)
+    return counts
 
 
 def balanced(counts: Mapping[str, int], total: int) -> dict[str, int]:
@@ -29,18 +31,32 @@ def balanced(counts: Mapping[str, int], total: int) -> dict[str, int]:
     return {tag: min(max(round(weights[tag] * scale), 1), MOST_REPEATS * counts[tag]) for tag in counts}
 
 
-def sample(corpora: Sequence[Rows], sizes: Mapping[str, int]) -> dict[str, list[str]]:
+def sample(spread: Spread, blocks: Sequence[Block], sizes: Mapping[str, int]) -> Samples:
     """So many sentences of each language, at even steps through the corpora."""
-    counts = count_sentences(corpora)
+    counts = count_sentences(blocks)
     picks = {tag: np.arange(size) * counts[tag] // size for tag, size in sizes.items()}
-    samples: dict[str, list[str]] = {tag: [] for tag in sizes}
     passed: Counter[str] = Counter()
-    for rows in corpora:
-        for part, batch in rows.batches():
-            for tag, kept in zip(rows.languages, rows.kept[part].T, strict=True):
-                if tag in picks:
-                    here = np.flatnonzero(kept)
-                    first, last = np.searchsorted(picks[tag], [passed[tag], passed[tag] + len(here)])
-                    samples[tag] += batch[tag].take(here[picks[tag][first:last] - passed[tag]]).to_pylist()
-                    passed[tag] += len(here)
+    items = []
+    for block in blocks:
+        own = {}
+        for tag in picks.keys() & block.counts.keys():
+            first, last = np.searchsorted(picks[tag], [passed[tag], passed[tag] + block.counts[tag]])
+            own[tag] = picks[tag][first:last] - passed[tag]
+        passed.update(block.counts)
+        items.append((block, own))
+    samples: Samples = {tag: [] for tag in sizes}
+    for found in spread(_take, items):
+        for tag, sentences in found.items():
+            samples[tag] += sentences
     return samples
+
+
+def _take(item: tuple[Block, dict[str, NDArray[np.int64]]]) -> Samples:
+    block, picks = item
+    rows, found = block.open(), {}
+    for tag, numbers in picks.items():
+        columns = [name for name in (tag, tokens_column(tag)) if name in rows.text.column_names]
+        kept = np.flatnonzero(rows.kept[:, block.role.languages.index(tag)])
+        taken = rows.text.select(columns).take(kept[numbers])
+        found[tag] = list(zip(taken[tag].to_pylist(), read_tokens(taken, tag), strict=True))
+    return found

@@ -1,7 +1,8 @@
 """A corpus that a model wrote one side of."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from manyway import storage
 from manyway.spec.base import LanguageTag, Spec
 from manyway.spec.data import SentenceTag
 
@@ -21,3 +22,11 @@ class SyntheticManifest(Spec):
     tags: tuple[SentenceTag, ...] = ()
     provenance: dict[str, Any] = {}
     """The model, the search, the text and the filters that made it."""
+
+    @classmethod
+    def beside(cls, path: str) -> Self | None:
+        """The manifest in the folder of a file or a prefix, if that holds a synthetic corpus."""
+        folder = storage.absolute(path).rpartition("/")[0]
+        fs, inner = storage.filesystem(storage.join(folder, storage.MANIFEST))
+        is_ours = fs.isfile(inner) and cls.model_fields["format"].default.encode() in fs.head(inner)
+        return storage.read_manifest(folder, cls) if is_ours else None

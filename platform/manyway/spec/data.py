@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from manyway.spec.base import LanguageTag, OneOrMany, Spec
+from manyway.spec.vocabulary import AnnotationSpec, VocabularySpec  # noqa: F401  # TEMPORARY
 
 AUTO = "auto"
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -51,7 +52,8 @@ class DataSpec(Spec):
     monolingual: bool = False
     """Train a language model: every sentence is a target, with no source."""
     alignments: Literal["auto"] | None = None
-    """Have eflomal align the words of each language with English, or with a corpus's largest language."""
+    """Have eflomal align the words of each language with English, or else with one other."""
+    annotation: AnnotationSpec = AnnotationSpec()
     term_hints: float = Field(0.0, ge=0, le=0.9)
     """The share of pairs that teach the model to take glossary terms inline. 0.2 is enough."""
 
@@ -86,8 +88,3 @@ class AugmentSpec(Spec):
     """The share of sources that are followed by the same sentence in one or two more languages."""
     scramble: OneOrMany[LanguageTag] = ()
     """A control: these languages keep their amount of text, but it is enciphered and wrongly paired."""
-
-
-class VocabularySpec(Spec):
-    size: int | None = Field(None, ge=300)
-    """Pieces, tags and bytes included. Default: chosen from the amount of text and the languages."""

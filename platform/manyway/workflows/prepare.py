@@ -1,210 +1,191 @@
-"""From corpora to `RUN/data`: clean, split, learn a vocabulary and tokenise."""
+"""From corpora to a prepared corpus: clean, split, learn a vocabulary, tokenise and align."""
 
 import json
-import tempfile
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence, Set
-from dataclasses import dataclass
-from itertools import groupby, permutations, product
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
-from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from manyway import storage
-from manyway.bundle.manifest import Manifest
-from manyway.data import cleaning, sampling
+from manyway.bundle.codecs import CodecPlan, Opened
+from manyway.data import aligning, sampling
 from manyway.data.formats.base import text_schema
-from manyway.data.holding_out import hold_out
 from manyway.data.prepared import PAIR_COUNTS_FILE, Counts, Prepared, PreparedManifest
-from manyway.data.rows import EXAMPLES, Dropped, Rows
+from manyway.data.rows import Block
+from manyway.data.shard import seen_file
 from manyway.data.sources import Sources
-from manyway.data.tokenising import MAX_LENGTH, Tokeniser
+from manyway.data.splits import Splits, dropped, first_dropped, require_text
+from manyway.data.spreading import Spread, in_turn, scratch_beside
+from manyway.data.tokenising import Packed, Tokeniser, into_shards, pack
 from manyway.errors import UserError
-from manyway.languages import Direction
-from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.data import DataSpec
 from manyway.spec.recipe import Recipe
-from manyway.text.codec import Codec, CodecSpec
-from manyway.text.detect import Detector
-from manyway.text.vocabulary import Vocabulary, default_size
+from manyway.spec.vocabulary import VocabularySpec
+from manyway.text import detect
+from manyway.text.codec import Codec
 
-VOCABULARY_SENTENCES_PER_PIECE = 20
-FEWEST_VOCABULARY_SENTENCES = 150_000
 DETECTOR_SENTENCES = 20_000
+SPREAD_FROM_BYTES = 1 << 27
+"""Training files that are smaller than this in all are done before a cluster would have started."""
+
+_ORDER = "order of data.train, which mixture.weights follows"
 
 
-@dataclass(frozen=True)
-class _Parent:
-    """What a model to be fine-tuned fixes."""
-
-    codec: Codec
-    directions: set[Direction]
-    max_length: int
-
-    @classmethod
-    def open(cls, location: str) -> Self:
-        manifest = Manifest.read(location)
-        codec = Codec.load(storage.fetch(location), manifest.codec, manifest.languages)
-        directions = set(permutations(manifest.languages, 2))
-        if codec.spec.family == "marian":  # it has tags, and a tokeniser, only for the targets that it knows
-            directions &= set(product(manifest.directions, set().union(*manifest.directions.values())))
-        return cls(codec, directions, manifest.architecture.max_length)
-
-    def digest(self) -> str:
-        models = (side.model for side in (self.codec.source_vocabulary, self.codec.vocabulary))
-        return _digest(
-            [*map(xxhash.xxh3_64_hexdigest, models), self.codec.vocabulary.pieces, self.max_length]
-        )
+def prepare_recipe(recipe: Recipe, spread: Spread = in_turn) -> Prepared:
+    location, parent, weighted = recipe.prepared, recipe.model.parent, bool(recipe.mixture.weights)
+    prepared = prepare(location, recipe.data, recipe.vocabulary, parent, spread=spread, in_order=weighted)
+    prepared.check(recipe.augment)
+    return prepared
 
 
-def prepare_recipe(recipe: Recipe) -> Prepared:
-    return _prepare(recipe.prepared, recipe.data, recipe.vocabulary, recipe.model.parent)
+def prepare(
+    location: str,
+    data: DataSpec,
+    vocabulary: VocabularySpec,
+    parent: str | None = None,
+    *,
+    spread: Spread = in_turn,
+    in_order: bool = False,
+) -> Prepared:
+    """Write a prepared corpus, or reuse it if it was made from the same settings and the same text.
 
-
-def prepare(location: str, data: DataSpec, vocabulary: VocabularySpec, parent: str | None = None) -> Prepared:
-    return _prepare(location.removesuffix("/data") + "/data", data, vocabulary, parent)
-
-
-def _prepare(location: str, data: DataSpec, vocabulary: VocabularySpec, parent: str | None) -> Prepared:
-    """Write a prepared corpus, or reuse it if it was made from the same settings and the same text."""
-    fixed = _Parent.open(parent) if parent else None
-    sources = Sources.find(data, fixed.directions if fixed else None)
-    settings = {
-        "data.languages": _digest(sources.languages),
-        "data.directions": _digest(sources.directions),
-        "data.train": _digest([source.digest for source in sources.train]),
-        "data.dev": _digest([source.digest for source in sources.dev]),
-        "data.test": _digest([source.digest for source in sources.test]),
-        "data.term_hints": _digest(data.term_hints),
-        "vocabulary.size": _digest(vocabulary.size),
-        "model.parent": _digest(fixed and fixed.digest()),
+    With `in_order`, its corpora must also have been listed in the same order. `spread` is not used for a
+    small corpus, and does not change the result.
+    """
+    plan = CodecPlan.open(vocabulary, data.annotation, parent)
+    sources = Sources.find(data, plan.base.codec.languages if plan.base else (), plan.allows)
+    spread = spread if sources.size() >= SPREAD_FROM_BYTES else in_turn
+    ordered = sources.by_content(spread)
+    meanings = {
+        "data.languages": sources.languages,
+        "data.directions": sources.directions,
+        **{f"data.{split}": [digest for digest, _ in each] for split, each in ordered.items()},
+        "data.term_hints": data.term_hints,
+        **plan.digest,
+        "data.annotation": data.annotation.model_dump() if data.annotation.fields else None,
+        _ORDER: [source.role.place for _, source in ordered["train"]],
     }
+    settings = {key: _digest(meaning) for key, meaning in meanings.items() if meaning is not None}
     if storage.is_published(location):
         before = storage.read_manifest(location, PreparedManifest).settings
-        if changed := ", ".join(key for key in settings if settings[key] != before.get(key)):
+        keys, unset = [key for key in meanings if in_order or key != _ORDER], _digest(None)
+        if changed := ", ".join(key for key in keys if settings.get(key, unset) != before.get(key, unset)):
             raise UserError(
                 f"{location} was prepared with different {changed}; choose a new run_dir or data_dir"
             )
-    else:
-        with storage.publish(location) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
-            splits = _Splits.read(sources, Path(scratch), needs_all=bool(data.languages))
-            codec = fixed.codec if fixed else _learn_codec(splits.train, vocabulary)
-            codec.spec = codec.spec.model_copy(
-                update={"term_hints": data.term_hints or codec.spec.term_hints}
-            )
-            _write(folder, splits, codec, fixed.max_length if fixed else MAX_LENGTH, settings)
+        return Prepared.open(location)
+
+    if any(source.role.aligned for source in sources.splits["train"]):
+        aligning.eflomal()
+    with storage.publish(location) as folder, scratch_beside(location, folder) as scratch:
+        splits = Splits.read(spread, scratch, {name: [s for _, s in each] for name, each in ordered.items()})
+        require_text(splits.train, sources.languages if data.languages else ())
+        codec = _make_codec(spread, plan, splits.train, data.term_hints)
+        tokeniser = Tokeniser(codec, set(sources.directions), plan.max_length)
+        _Writer(spread, folder, codec, tokeniser, plan.base if parent else None).write(splits, settings)
     return Prepared.open(location)
 
 
-@dataclass(frozen=True)
-class _Splits:
-    """Cleaned training rows, and the rows that they share no sentence with."""
+def _make_codec(spread: Spread, plan: CodecPlan, train: Sequence[Block], term_hints: float) -> Codec:
+    counts = sampling.count_sentences(train)
 
-    train: list[Rows]
-    dev: list[Rows]
-    test: list[Rows]
-    directions: Set[Direction]
-    held_out: int
-    """Sentences that went from train to dev."""
-
-    @classmethod
-    def read(cls, sources: Sources, scratch: Path, needs_all: bool) -> Self:
-        train, dev, test = (
-            [Rows.read(source, scratch / f"{name}-{index}") for index, source in enumerate(split)]
-            for name, split in (("train", sources.train), ("dev", sources.dev), ("test", sources.test))
+    def sample(languages: Sequence[str], total: int) -> sampling.Samples:
+        return sampling.sample(
+            spread, train, sampling.balanced({tag: counts[tag] for tag in languages}, total)
         )
-        directions, held_out = set(sources.directions), 0
-        in_dev = (_directions_in(rows.languages, cleaning.count_pairs(rows.kept)) for rows in dev)
-        if dev and all(map(directions.isdisjoint, in_dev)):
-            raise UserError("data.dev has no sentence pair in any of the directions to train")
-        cleaning.clean(train, directions)
-        cleaning.keep_out(train, [*dev, *test])
-        if not dev:
-            dev = hold_out(train, directions)
-            held_out = sum(int(rows.kept.sum()) for rows in dev)
-        _require_text(train, sources.languages if needs_all else ())
-        return cls(train, dev, test, directions, held_out)
+
+    tags = [tag for block in train for tag in block.role.tags]
+    return plan.make(counts, sum(block.text_bytes for block in train), sample, tags, term_hints)
 
 
-def _learn_codec(train: Sequence[Rows], spec: VocabularySpec) -> Codec:
-    counts = sampling.count_sentences(train)
-    languages = sorted(counts)
-    size = spec.size or default_size(sampling.count_bytes(train), len(languages))
-    total = min(counts.total(), max(size * VOCABULARY_SENTENCES_PER_PIECE, FEWEST_VOCABULARY_SENTENCES))
-    samples = sampling.sample(train, sampling.balanced(counts, total))
-    sentences = [sentence for language in languages for sentence in samples[language]]
-    return Codec(CodecSpec(), Vocabulary.train(sentences, languages, size), languages)
+@dataclass(frozen=True)
+class _Writer:
+    spread: Spread
+    folder: Path
+    codec: Codec
+    tokeniser: Tokeniser
+    parent: Opened | None
 
+    def write(self, splits: Splits, settings: dict[str, str]) -> None:
+        tokenised = self.spread(self.tokeniser.tokenise, splits.train)
+        splits = replace(splits, train=[block for block, _ in tokenised])
+        require_text(splits.train)
+        stored = dict(sorted(sampling.count_sentences(splits.train).items()))
+        self._write_held_out(splits, list(stored))
+        shards = self._write_shards(list(into_shards(tokenised)))
+        self.codec.save(self.folder)
+        sizes = {tag: min(count, DETECTOR_SENTENCES) for tag, count in stored.items()}
+        samples = sampling.sample(self.spread, splits.train, sizes)
+        texts = {tag: [text for text, _ in sample] for tag, sample in samples.items()}
+        self._write_detector(texts)
 
-def _write(folder: Path, splits: _Splits, codec: Codec, max_length: int, settings: dict[str, str]) -> None:
-    train, tokeniser = splits.train, Tokeniser(codec, splits.directions, max_length)
-    fingerprint = xxhash.xxh3_128(_digest(settings).encode())
-    pair_counts, found, tokens = {}, set(), 0
-    for index, shard in enumerate(shard for rows in train for shard in tokeniser.shards(rows)):
-        name = f"train-{index:05}.arrow"
-        shard.write(folder / name)
-        fingerprint.update(shard.offsets.data)
-        fingerprint.update(shard.ids.data)
-        pair_counts[name] = cleaning.count_pairs(np.diff(shard.offsets).reshape(shard.rows, -1) > 0)
-        found |= _directions_in(shard.languages, pair_counts[name])
-        tokens += len(shard.ids)
-    _require_text(train, ())
-    save_file(pair_counts, folder / PAIR_COUNTS_FILE)
-    codec.save(folder)
+        trained = {
+            (shard.languages[source], shard.languages[target])
+            for shard in shards
+            for source, target in np.argwhere(shard.pair_counts)
+        }
+        by_source = groupby(sorted(trained), key=lambda direction: direction[0])
+        fingerprint = xxhash.xxh3_128(
+            _digest({key: settings[key] for key in settings if key != _ORDER}).encode()
+        )
+        fingerprint.update(b"".join(shard.digest for shard in shards))
+        manifest = PreparedManifest(
+            settings=settings,
+            fingerprint=fingerprint.hexdigest(),
+            codec=self.codec.spec,
+            languages=tuple(stored),
+            inherited=tuple(tag for tag in self.codec.languages if self.parent and tag not in stored),
+            directions={source: tuple(target for _, target in group) for source, group in by_source},
+            shards=tuple(shard.name for shard in shards),
+            tokens=sum(shard.tokens for shard in shards),
+            long_sentences={
+                tag: int(np.quantile([*map(len, own)], 0.999, method="higher")) for tag, own in texts.items()
+            },
+            counts=Counts(
+                stored=stored,
+                held_out=splits.held_out,
+                dropped=dropped(splits.train),
+                examples=first_dropped(splits.train),
+            ),
+        )
+        storage.write_manifest(self.folder, manifest)
 
-    stored = dict(sorted(sampling.count_sentences(train).items()))
-    samples = sampling.sample(train, {tag: min(count, DETECTOR_SENTENCES) for tag, count in stored.items()})
-    Detector.train(samples).save(folder)
-    for rows in splits.dev:
-        tokeniser.drop_too_long(rows)
-    for name, split in (("dev", splits.dev), ("test", splits.test)):
-        tables = [text_schema(stored).empty_table(), *(rows.table() for rows in split)]
-        pq.write_table(pa.concat_tables(tables, promote_options="default"), folder / f"{name}.parquet")
+    def _write_shards(self, runs: list[list[Block]]) -> list[Packed]:
+        links = aligning.align(self.spread, [block for run in runs for block in run], self.codec)
+        items = [
+            (f"train-{number:05}.arrow", [(block, links.get(block.name, {})) for block in run])
+            for number, run in enumerate(runs)
+        ]
+        shards = self.spread(pack, items)
+        for shard in shards:
+            for name in (shard.name, seen_file(shard.name)):
+                runs[0][0].scratch.move(name, self.folder)
+        save_file({shard.name: shard.pair_counts for shard in shards}, self.folder / PAIR_COUNTS_FILE)
+        return shards
 
-    by_source = groupby(sorted(found & splits.directions), key=lambda direction: direction[0])
-    manifest = PreparedManifest(
-        settings=settings,
-        fingerprint=fingerprint.hexdigest(),
-        codec=codec.spec,
-        languages=tuple(stored),
-        directions={source: tuple(target for _, target in group) for source, group in by_source},
-        shards=tuple(pair_counts),
-        tokens=tokens,
-        counts=Counts(
-            stored=stored, held_out=splits.held_out, dropped=_dropped(train), examples=_examples(train)
-        ),
-    )
-    storage.write_manifest(folder, manifest)
+    def _write_held_out(self, splits: Splits, languages: list[str]) -> None:
+        for block in splits.dev:
+            if unknown := set(block.role.tags) - set(self.codec.spec.sentence_tags):
+                raise UserError(f"data.dev: no corpus of data.train has the tag {min(unknown)}")
+        dev, test = self.spread(self.tokeniser.dev_table, splits.dev), [b.open().table() for b in splits.test]
+        for name, tables in (("dev", dev), ("test", test)):
+            whole = pa.concat_tables(
+                [text_schema(languages).empty_table(), *tables], promote_options="default"
+            )
+            pq.write_table(whole.combine_chunks(), self.folder / f"{name}.parquet")
 
-
-def _directions_in(languages: Sequence[str], pair_counts: NDArray[np.int64]) -> set[Direction]:
-    return {(languages[source], languages[target]) for source, target in np.argwhere(pair_counts)}
-
-
-def _require_text(train: Sequence[Rows], languages: Collection[str]) -> None:
-    """Refuse if nothing is left, or nothing in one of `languages`."""
-    counts = sampling.count_sentences(train)
-    missing = ", ".join(tag for tag in languages if tag not in counts)
-    if missing or not counts:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in _dropped(train).items())
-        where = f" with {missing}" if missing else ""
-        raise UserError(f"data.train has no usable sentence pair{where} (dropped: {reasons or 'nothing'})")
-
-
-def _dropped(train: Iterable[Rows]) -> dict[str, int]:
-    return dict(sum((rows.dropped for rows in train), Counter[str]()))
-
-
-def _examples(train: Iterable[Rows]) -> dict[str, tuple[Dropped, ...]]:
-    found: dict[str, tuple[Dropped, ...]] = {}
-    for reason, example in (item for rows in train for item in rows.examples()):
-        found[reason] = (*found.get(reason, ()), example)[:EXAMPLES]
-    return found
+    def _write_detector(self, texts: dict[str, list[str]]) -> None:
+        """A parent's own knowledge of a language stays: it mostly comes from more text."""
+        has_own = self.parent and (self.parent.folder / detect.FILE).exists()
+        known = detect.Detector.load(self.parent.folder).columns if self.parent and has_own else {}
+        new = detect.Detector.train({tag: own for tag, own in texts.items() if tag not in known})
+        detect.Detector(known | new.columns).save(self.folder)
 
 
 def _digest(value: object) -> str:

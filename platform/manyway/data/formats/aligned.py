@@ -1,4 +1,4 @@
-"""Text files that are aligned line by line: train.en, train.de.gz."""
+"""Text files that are aligned line by line: train.en, train.de.gz. In CoNLL-U a sentence is a line."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,25 +8,34 @@ from itertools import islice
 import pyarrow as pa
 
 from manyway import storage
-from manyway.data.formats.base import Corpus, Part, check_distinct
+from manyway.data.formats.base import Corpus, Part, check_distinct, file_size
 from manyway.errors import UserError
+from manyway.text import annotation
 from manyway.text.headings import language_coded
 from manyway.text.lines import read_lines
+
+_ENDING = r"([\w-]+)(?i:\.txt|\.conllu)?(?i:\.gz|\.zst)?"
 
 
 @dataclass(frozen=True)
 class AlignedFiles(Corpus):
     files: dict[str, str]
+    fields: Sequence[str] = ()
+    """What to keep of CoNLL-U's annotation, which is then given as `word|lemma|tag` text."""
+
+    def size(self) -> int:
+        return sum(map(file_size, self.files.values()))
 
     def read(self, wanted: Sequence[str], rows: int) -> Iterator[Part]:
         files = [self.files[language] for language in wanted]
-        readers = [read_lines(file) for file in files]
+        readers = [_sentences(file, self.fields) if _is_conllu(file) else read_lines(file) for file in files]
         done = 0
         while any(columns := [list(islice(reader, rows)) for reader in readers]):
             for other, column in enumerate(columns):
                 if len(column) != len(columns[0]):
                     first, second = (
-                        f"{files[i]} has {done + len(columns[i]) + sum(1 for _ in readers[i])} lines"
+                        f"{files[i]} has {done + len(columns[i]) + sum(1 for _ in readers[i])} "
+                        + ("sentences" if _is_conllu(files[i]) else "lines")
                         for i in (0, other)
                     )
                     raise UserError(f"{first} but {second}; they must be aligned line by line")
@@ -34,8 +43,30 @@ class AlignedFiles(Corpus):
             yield Part([pa.array(column, pa.large_string()) for column in columns])
 
 
-def find_aligned(prefix: str) -> Corpus | None:
-    """The files named PREFIX.LANG, or else PREFIX_LANG or PREFIX-LANG, if there are any."""
+def _is_conllu(file: str) -> bool:
+    return file.lower().removesuffix(".gz").removesuffix(".zst").endswith(".conllu")
+
+
+def _sentences(file: str, fields: Sequence[str]) -> Iterator[str]:
+    try:
+        for text, tokens in annotation.from_conllu(read_lines(file), fields):
+            yield annotation.write(text, tokens) if fields else text
+    except UserError as error:
+        raise UserError(str(error) if file in str(error) else f"{file}, {error}") from None
+
+
+def one_language(file: str, fields: Sequence[str] = ()) -> Corpus | None:
+    """A file such as news.de or news.de.txt.gz, by its whole name."""
+    match = re.search(rf"[^/]+?\.{_ENDING}$", file)
+    language = match and language_coded(match[1])
+    return AlignedFiles(file, [language], {language: file}, fields) if language else None
+
+
+def find_aligned(prefix: str, fields: Sequence[str] = ()) -> Corpus | None:
+    """The files named PREFIX.LANG, or else PREFIX_LANG or PREFIX-LANG, if there are any.
+
+    Of a language's text and its CoNLL-U, the second is taken if `fields` of annotation are wanted.
+    """
     folder, slash, stem = prefix.rpartition("/")
     fs, inner = storage.filesystem(folder + slash or ".")
     if not stem or not fs.isdir(inner):
@@ -43,13 +74,15 @@ def find_aligned(prefix: str) -> Corpus | None:
     names = sorted(entry.rpartition("/")[2] for entry in fs.ls(inner, detail=False))
     for separator in (r"(?:[-.](?:src|ref))?\.", "[-_]"):
         start = re.escape(stem.rstrip("._-")) + separator
-        pattern = re.compile(start + r"([\w-]+)(?i:\.txt)?(?i:\.gz|\.zst)?")
+        pattern = re.compile(start + _ENDING)
         found = [
             (language, folder + slash + name)
             for name in names
             if (match := pattern.fullmatch(name)) and (language := language_coded(match[1]))
         ]
+        suited = {language for language, file in found if _is_conllu(file) == bool(fields)}
+        found = [(tag, file) for tag, file in found if tag not in suited or _is_conllu(file) == bool(fields)]
         if found:
             check_distinct(prefix, found)
-            return AlignedFiles(prefix, sorted(dict(found)), dict(found))
+            return AlignedFiles(prefix, sorted(dict(found)), dict(found), fields)
     return None

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from manyway import storage
+from manyway.data.synthetic import SyntheticManifest
 from manyway.errors import UserError
 from manyway.text.headings import language_named
 
@@ -32,6 +34,11 @@ class Corpus(ABC):
     path: str
     languages: list[str]
     """Canonical tags, in order."""
+    synthetic: SyntheticManifest | None = field(default=None, kw_only=True)
+
+    def size(self) -> int:
+        """Of its files, in bytes."""
+        return file_size(self.path)
 
     @abstractmethod
     def read(self, wanted: Sequence[str], rows: int) -> Iterator[Part]:
@@ -92,6 +99,11 @@ class Records(Corpus):
                     f"{self.path} has half of a surrogate pair in {error.object[:60]!a}"
                 ) from None
             yield Part(columns, pa.array([one.is_draft for one in some]))
+
+
+def file_size(path: str) -> int:
+    fs, inner = storage.filesystem(path)
+    return fs.size(inner)
 
 
 def text_schema(tags: Iterable[str]) -> pa.Schema:
