@@ -65,7 +65,7 @@ class Estimate:
     def means(self) -> dict[str, float]:
         return dict(zip(METRICS, (self.scores / self.directions).tolist(), strict=True))
 
-    def intervals(self) -> dict[str, tuple[float, float]]:
+    def intervals(self) -> dict[str, list[float]]:
         return dict(zip(METRICS, map(interval, self.resampled / self.directions), strict=True))
 
 
@@ -137,10 +137,10 @@ def resampled_sums(statistics: Statistics, test_rows: int) -> Floats:
     return sums.T
 
 
-def interval(resampled: Floats) -> tuple[float, float]:
-    """The middle 95%."""
+def interval(resampled: Floats) -> list[float]:
+    """The ends of the middle 95%."""
     ordered, tail = np.sort(resampled), len(resampled) // 40
-    return float(ordered[tail]), float(ordered[-1 - tail])
+    return ordered[[tail, -1 - tail]].tolist()
 
 
 @lru_cache(maxsize=2)

@@ -3,6 +3,7 @@
 Each check also looks at the references, so an output that equals one is never a fault.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,6 +19,9 @@ from manyway.text.detect import LanguageDetector, LibraryDetector
 FAULTS = {"off_target": "off-target", "copy": "copy", "empty": "empty", "repeat": "repeat"}
 """Keys and labels."""
 
+OFF_TARGET_ODDS = 3
+"""Another language must be this many times likelier: a short text often fits two about equally."""
+
 Mask = NDArray[np.bool_]
 
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}]+")
@@ -30,13 +34,17 @@ class FaultFinder:
     def __init__(self, target: str, detector: LanguageDetector) -> None:
         self._detector = detector
         self._accepted = np.array([_written(tag) == _written(target) for tag in detector.languages])
-        self._is_target = lru_cache(maxsize=1 << 16)(self._detect)
+        self._doubt = lru_cache(maxsize=1 << 16)(self._detect)
+
+    def is_target(self, text: str) -> bool:
+        """Whether no other language is likelier."""
+        return self._doubt(text) == 0
 
     def off_target(self, outputs: Sequence[str], references: Sequence[str]) -> tuple[Mask, Mask]:
         """The outputs in another language, and those judged: where the detector knows the reference's."""
-        judged = np.array([bool(_letters(line)) and self._is_target(line) for line in references])
+        judged = np.array([bool(_letters(line)) and self.is_target(line) for line in references])
         found = [
-            bool(known and _letters(output)) and not self._is_target(output)
+            bool(known and _letters(output)) and self._doubt(output) > math.log(OFF_TARGET_ODDS)
             for output, known in zip(outputs, judged, strict=True)
         ]
         return np.array(found), judged
@@ -56,11 +64,12 @@ class FaultFinder:
         others = [(column, every) for column in np.array(marks).T]
         return dict(zip(FAULTS, [self.off_target(outputs, references[0]), *others], strict=True))
 
-    def _detect(self, text: str) -> bool:
+    def _detect(self, text: str) -> float:
+        """How many times likelier than the target the likeliest language is, as a logarithm."""
         evidence = self._detector.evidence(text)
-        best = evidence == evidence.max()
-        no_evidence = len(best) > 1 and best.all() and not self._accepted.all()
-        return bool((best & self._accepted).any()) and not no_evidence
+        if not self._accepted.any() or not (evidence.any() or self._accepted.all()):
+            return math.inf  # a script that none of the detector's languages uses
+        return float(evidence.max() - evidence[self._accepted].max())
 
 
 def off_target_rate(

@@ -20,6 +20,7 @@ LABELS = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++"}
 COLUMNS = {"bleu": slice(0, 10), "chrf": slice(10, 28), "chrf++": slice(28, 52)}
 """Where each metric's counts stand in a sentence's. BLEU: two lengths, four matches and four totals.
 chrF: for each order, the n-grams of the output, of the reference, and of both."""
+WIDTH = 52
 TOKENISERS = ("13a", "intl", "zh", "ja-mecab", "ko-mecab", "char", "none")
 
 Floats = NDArray[np.float64]

@@ -1,94 +1,74 @@
-"""Translate a test set in each direction, and score it."""
+"""Score a system in each direction of a test set."""
 
-import json
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from manyway import languages, storage
-from manyway.data.corpus import open_corpus, pairs
-from manyway.errors import UserError
-from manyway.evaluate import metrics
-from manyway.evaluate.report import Report, Row
-from manyway.translate.options import Options
-from manyway.translate.stream import open_output
-from manyway.translate.translator import Translator
+import numpy as np
 
-SCORES_FILE = "scores.json"
+from manyway import storage
+from manyway.data.corpus import open_corpus
+from manyway.evaluate.faults import general_detector
+from manyway.evaluate.metrics import Scorer
+from manyway.evaluate.pages.evaluation import evaluation_page
+from manyway.evaluate.report import Report
+from manyway.evaluate.scoring import Exposure, Scoring
+from manyway.workflows.evaluation.folder import EvaluationManifest, EvaluationWriter
+from manyway.workflows.evaluation.opening import Given, open_suite, open_systems
+from manyway.workflows.evaluation.training_data import exposure_to
 
 
 def evaluate(
-    translator: Translator,
+    model: Given,
     data: storage.Location,
     directions: Sequence[str] = ("*:*",),
     out: storage.Location | None = None,
     *,
+    references: Sequence[storage.Location] = (),
+    train: storage.Location | None = None,
+    tokeniser: str | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-    **options: Any,
+    **settings: Any,
 ) -> Report:
-    """Score `translator` on the corpus at `data`. `options` are those of `Translator.translate`.
+    """Score a model, or another system's output files, on the corpus at `data`.
 
-    Patterns with `*` take the directions that have both data and a route; a direction named in full must.
-    `out` gets the scores, and each direction's translations and references.
+    `references` are further ones. `train` is the training data, where the model's is not found or known.
+    `settings` are options of `Translator.translate`, and `precision`, `threads` and `shortlist`.
+    `out` gets the scores, a page, and each direction's outputs and references.
     """
-    router, search = translator.planner.router, Options.parse(options)
-    via = search.via and router.resolve(search.via)
     corpus = open_corpus(data)
-    columns = _columns(corpus.languages, router.languages)
-    named = languages.expand_directions([d for d in directions if "*" not in d], router.languages)
-    for source, target in named:
-        router.route(source, target, search.route, via)
-    wanted = [
-        (source, target)
-        for source, target in languages.expand_directions(directions, router.languages)
-        if source in columns and target in columns and router.find(source, target, search.route, via)
-    ]
-    used = sorted({language for direction in wanted for language in direction})
-    table = corpus.table([columns[language] for language in used]).rename_columns(used) if used else None
-    lacking = [":".join(direction) for direction in named if table is None or not pairs(table, direction)[0]]
-    nothing = UserError(
-        f"{data} has no sentences for {', '.join(lacking or directions)}: "
-        f"it has {', '.join(corpus.languages)}, and the model knows {', '.join(router.languages)}"
-    )
-    if lacking or table is None:
-        raise nothing
-    signatures = {target: metrics.Scorer(target).signatures() for target in {target for _, target in wanted}}
+    (system,) = open_systems([model], corpus, settings)
+    if out:
+        system.protect(out)
+    suite, chosen = open_suite(corpus, references, [system], directions)
+    for target in {target for _, target in chosen}:
+        Scorer(target, tokeniser)  # a missing tokeniser is refused before anything is translated
+    if train:
+        exposure = exposure_to(train, suite)
+    else:
+        exposure = Exposure(system.seen(suite), system.provenance.origin.get("lengths", {}))
+    detector = system.detector or general_detector(list(suite.texts))
+    scoring = Scoring(suite, len(chosen), detector, exposure, tokeniser)
+    writer = EvaluationWriter(out, suite) if out else None
 
-    rows = {}
-    for done, (source, target) in enumerate(wanted):
-        on_progress(done, len(wanted))
-        texts, references = pairs(table, (source, target))
-        if not texts:
-            continue
-        results = translator.translate(texts, target, source, **options)
-        hypotheses, references = _as_lines(result.text for result in results), _as_lines(references)
-        route = router.route(source, target, search.route, via).name
-        scores = metrics.Scorer(target).statistics(hypotheses, references).scores
-        rows[f"{source}:{target}"] = Row(scores, len(texts), route, signatures[target])
-        _write(out, f"{source}_{target}.hyp", hypotheses)
-        _write(out, f"{source}_{target}.ref", references)
-    if not rows:
-        raise nothing
-    report = Report(rows)
-    _write(out, SCORES_FILE, [json.dumps(report.as_json(), indent=1)])
+    for done, direction in enumerate(system.order(chosen)):
+        on_progress(done, len(chosen))
+        case = suite.case(direction)
+        outputs = system.outputs(case)
+        scoring.add(case, outputs, system.route(direction))
+        if writer:
+            writer.add(case, outputs)
+
+    report = scoring.report(system.provenance, system.warnings)
+    if writer:
+        manifest = EvaluationManifest(
+            system=system.provenance,
+            test_set=suite.name,
+            references=1 + len(suite.more_references),
+            tokeniser=tokeniser,
+            routes={name: row.route for name, row in report.directions.items()},
+            rows_in_training={
+                tag: (np.flatnonzero(rows) + 1).tolist() for tag, rows in exposure.seen.items()
+            },
+        )
+        writer.finish(report.as_json(), evaluation_page(report), manifest)
     return report
-
-
-def _columns(found: Sequence[str], known: Sequence[str]) -> dict[str, str]:
-    """For each of the model's languages, the corpus's: the same tag, or else one of another region."""
-    columns: dict[str, str] = {}
-    for column in sorted(found, key=lambda column: column not in known):
-        with suppress(UserError):
-            columns.setdefault(languages.resolve(column, known), column)
-    return columns
-
-
-def _as_lines(texts: Iterable[str]) -> list[str]:
-    """What `sacrebleu` would read from a file of these: a table's cell may hold line breaks."""
-    return [text.replace("\n", " ").rstrip() for text in texts]
-
-
-def _write(folder: storage.Location | None, name: str, lines: Sequence[str]) -> None:
-    if folder is not None:
-        with open_output(storage.join(folder, name)) as file:
-            file.write("".join(f"{line}\n" for line in lines).encode())

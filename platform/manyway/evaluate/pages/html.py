@@ -82,7 +82,8 @@ def table(headings: Sequence[object], rows: Iterable[Sequence[object]], text_col
         return tag("tr", *(tag(cell, value, class_=kind) for value, kind in zip(values, kinds, strict=True)))
 
     body = tag("tbody", *(row("td", values) for values in rows))
-    return tag("div", tag("table", tag("thead", row("th", headings)), body), class_="scroll")
+    head = tag("thead", row("th", headings)) if headings else None
+    return tag("div", tag("table", head, body), class_="scroll")
 
 
 def whisker(value: float, low: float, high: float, axis: tuple[float, float]) -> Markup:
@@ -98,18 +99,19 @@ def heat_map(
     rows: Sequence[str],
     columns: Sequence[str],
     *,
+    bottom: float = 0.0,
     top: float = 1.0,
     digits: int | None = None,
     corner: str = "",
 ) -> Markup:
-    """Cells are pale at 0, darkest at `top` and red below 0. With `digits` they show their value."""
+    """Cells are pale at `bottom`, red below it and darkest at `top`. With `digits` they show numbers."""
     roomy = len(columns) <= _ROOMY_COLUMNS and digits is not None
 
     def cell(value: float | None, row: str, column: str) -> Markup:
         if value is None:
             return tag("td", class_="none")
         text = f"{value:.{2 if digits is None else digits}f}"
-        shade = f"--shade:{value / (top or 1):.2f}"
+        shade = f"--shade:{(value - bottom) / (top - bottom or 1):.2f}"
         return tag("td", text if roomy else None, style=shade, title=f"{row} → {column}: {text}")
 
     head = tag("tr", tag("th", corner), *(tag("th", tag("bdi", name), scope="col") for name in columns))
