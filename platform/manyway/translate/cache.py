@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from manyway.errors import UserError
 from manyway.translate.backend import Job, Output
@@ -21,18 +21,19 @@ class Cache:
         self._outputs: OrderedDict[Job, Output] = OrderedDict()
         self._lock = threading.Lock()
 
-    def find(self, jobs: Iterable[Job]) -> dict[Job, Output]:
+    def find(self, jobs: Iterable[Job]) -> dict[int, Output]:
+        """Those that it holds, by their place among `jobs`."""
         found = {}
         with self._lock:
-            for job in jobs if self._outputs else ():
+            for number, job in enumerate(jobs) if self._outputs else ():
                 if (output := self._outputs.get(job)) is not None:
                     self._outputs.move_to_end(job)
-                    found[job] = output
+                    found[number] = output
         return found
 
-    def add(self, outputs: Mapping[Job, Output]) -> None:
+    def add(self, outputs: Iterable[tuple[Job, Output]]) -> None:
         with self._lock:
-            for job, output in outputs.items() if self._size else ():
+            for job, output in outputs if self._size else ():
                 if job not in self._outputs:
                     self._outputs[job] = output
                     self._held += len(output.hypotheses)

@@ -58,7 +58,7 @@ def align_pairs(
 ) -> list[Alignment | None]:
     """With `both_ways`, the weights are the mean of those of each direction."""
     found = [
-        pair and output and _by_words(pair, output)
+        _by_words(pair, output) if pair and output else None
         for pair, output in zip(pairs, ask(backend.align, pairs, max_bytes), strict=True)
     ]
     if not both_ways:
@@ -68,7 +68,7 @@ def align_pairs(
         for pair in pairs
     ]
     return [
-        there and back and replace(there, weights=(there.weights + back.weights.T) / 2)
+        replace(there, weights=(there.weights + back.weights.T) / 2) if there and back else None
         for there, back in zip(found, align_pairs(backend, turned, max_bytes, False), strict=True)
     ]
 

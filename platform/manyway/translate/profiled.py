@@ -101,13 +101,14 @@ class ProfiledBackend:
             except Exception as error:
                 _settle(promises[row], error)
         rows = [row for row in found if not promises[row].cancelled()]
-        results: Sequence[Output | Exception]
         try:
-            results = self._rerank([jobs[row] for row in rows], [found[row] for row in rows])
+            outputs = self._rerank([jobs[row] for row in rows], [found[row] for row in rows])
         except Exception as error:
-            results = [error] * len(rows)
-        for row, result in zip(rows, results, strict=True):
-            _settle(promises[row], result)
+            for row in rows:
+                _settle(promises[row], error)
+        else:
+            for row, output in zip(rows, outputs, strict=True):
+                _settle(promises[row], output)
 
 
 def _settle(promise: Future[Output], result: Output | Exception) -> None:

@@ -64,14 +64,14 @@ def _aligning(search: SearchSpec) -> SearchSpec:
 def _run(jobs: dict[Task, Job], cache: Cache) -> Steps[dict[Task, Output]]:
     if not jobs:
         return {}
-    known = cache.find(jobs.values())
-    if wanted := list(
-        dict.fromkeys([job for job in jobs.values() if job not in known] if known else jobs.values())
-    ):
-        fresh = dict(zip(wanted, (yield wanted), strict=True))
-        cache.add(fresh)
-        known |= fresh
-    return {task: known[job] for task, job in jobs.items()}
+    numbers: dict[Job, int] = {}  # hashing a job is dear, so each is looked up as seldom as can be
+    number_of = [numbers.setdefault(job, len(numbers)) for job in jobs.values()]
+    outputs = cache.find(numbers)
+    if wanted := {number: job for job, number in numbers.items() if number not in outputs}:
+        fresh = yield list(wanted.values())
+        cache.add(zip(wanted.values(), fresh, strict=True))
+        outputs.update(zip(wanted, fresh, strict=True))
+    return {task: outputs[number] for task, number in zip(jobs, number_of, strict=True)}
 
 
 def _hinted(text: str, task: Task, max_bytes: int) -> str:

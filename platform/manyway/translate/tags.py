@@ -87,7 +87,7 @@ class _Search:
         self._sentence, self._text, self._found = sentence, translation, found
         self._spans, self._words = tokens(translation), words(translation)
         self._source_spans = tokens(sentence.text)
-        self._weights = attention and between(attention, self._source_spans, self._spans).weights
+        self._weights = between(attention, self._source_spans, self._spans).weights if attention else None
         own = (inline for inline in sentence.inlines if inline.kind == "word")
         self._inlines = {stand_in(number): inline for number, inline in enumerate(own)}
 

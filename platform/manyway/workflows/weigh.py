@@ -75,7 +75,7 @@ def weigh(
 
     `sentences` are shared among the directions, each of which is translated in one hop.
     """
-    grids = {"lm_weight": LM_WEIGHTS} if profile.lm else {}
+    grids: dict[str, Sequence[float]] = {"lm_weight": LM_WEIGHTS} if profile.lm else {}
     grids |= {"under_penalty": PENALTIES, "over_penalty": PENALTIES} if coverage else {}
     if not grids and not profile.rerank:
         raise UserError("there is nothing to weigh: give rerank, lm or coverage")
@@ -137,7 +137,10 @@ def _read_dev(translator: Translator, data: storage.Location, patterns: Sequence
     }
     dev = []
     for (source, target), rows in found.items():
-        texts = [mask_row(row) for row in rows[:: math.ceil(len(rows) * len(found) / sentences) or 1]]
+        texts = [
+            list(map(str, mask_row(row)))
+            for row in rows[:: math.ceil(len(rows) * len(found) / sentences) or 1]
+        ]
         given = translator.pairs([text for text, _ in texts], [text for _, text in texts], target, source)
         if fitting := [pair for pair in given if pair and len(pair[0].text.encode()) <= router.max_bytes]:
             dev.append(([job for job, _ in fitting], [reference for _, reference in fitting]))

@@ -43,12 +43,14 @@ def command(
 ) -> None:
     """Write the word alignment of each pair of lines, such as `0-0 1-2 2-1`. Spaces part the words."""
     from manyway.cli.given import Given
+    from manyway.translate.pairs import Alignment
     from manyway.translate.stream import open_output
     from manyway.workflows import alignment
 
     given = Given(context, sources, translations, to, source)
     right = alignment.read_gold(gold, given.plain_pairs(), gold_from) if gold else None
-    drawn, links, count, blank = [], [], 0, 0
+    drawn: list[Alignment | None] = []
+    links, count, blank = [], 0, 0
     with ExitStack() as stack:
         sink = stack.enter_context(open_output(out)) if out else None if gold else sys.stdout.buffer
         page_sink = stack.enter_context(open_output(page)) if page else None
