@@ -1,6 +1,7 @@
 """A sweep at the terminal: progress on standard error, and the result on standard output."""
 
 import sys
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -39,16 +40,25 @@ class SweepProgress:
 def print_standings(standings: Standings) -> None:
     sweep, keys = standings.sweep, standings.keys
     measures = ["macro", *sweep.judging.tiers, "worst"]
-    numbers = (Column(heading, justify="right") for heading in (*keys, *measures))
-    table = Table("trial", "status", *numbers, box=box.SIMPLE_HEAD, show_edge=False)
-    for row in (standings.row(each) for each in standings.trials if each.status != "handed on"):
-        scores = ("" if row[name] is None else f"{row[name]:.2f}" for name in measures)
-        table.add_row(str(row["trial"]), row["status"], *(show(row[key]) for key in keys), *scores)
-    console = Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
-    console.print(table)
+    rows = (
+        [
+            *(str(row["trial"]), row["status"], *(show(row[key]) for key in keys)),
+            *("" if row[name] is None else f"{row[name]:.2f}" for name in measures),
+        ]
+        for row in (standings.row(each) for each in standings.trials if each.status != "handed on")
+    )
+    print_table(["trial", "status", *keys, *measures], rows)
     print(standings.verdict())
     for name in (PAGE, TABLE, BEST_RECIPE, "model"):
         print(storage.join(sweep.folder, name))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    others = (Column(heading, justify="right") for heading in headings[1:])
+    table = Table(headings[0], *others, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(table)
 
 
 def _say(line: str) -> None:

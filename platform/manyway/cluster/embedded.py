@@ -20,6 +20,14 @@ LEAN = {"RAY_worker_niceness": "0", "RAY_enable_metrics_collection": "0"}
 """For work that fills the machine, from which Ray's housekeeping would take cores."""
 
 
+_NO_DASHBOARD = "MANYWAY_RAY_HAS_NO_DASHBOARD"
+
+
+def lacks_dashboard() -> bool:
+    """In any process of an embedded cluster: whether it was started without one."""
+    return os.environ.get(_NO_DASHBOARD) == "1"
+
+
 def has_cluster() -> bool:
     """Whether `connect` would join a cluster. A Ray job always has RAY_ADDRESS set."""
     return _is_initialised() or os.environ.get("RAY_ADDRESS", "") not in ("", "local")
@@ -123,7 +131,12 @@ def embedded(
     env: Mapping[str, str], *, dashboard: bool = False, worker_logs: bool = False, **init: Any
 ) -> Iterator[None]:
     """Like `connect`, but on this machine even if RAY_ADDRESS names a cluster."""
-    with _environment({**env, **private_environment()}), private_home() as home:
+    own = {
+        _NO_DASHBOARD: str(int(not dashboard)),
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+        "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    }
+    with _environment({**env, **own, **private_environment()}), private_home() as home:
         import ray
 
         others = set(psutil.Process().children())

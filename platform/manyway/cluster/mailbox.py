@@ -69,6 +69,6 @@ class _Mailbox:
         self._boxes[run_dir].group = group
 
     def free_group(self, run_dir: str) -> None:
-        """For a run whose driver died. Ray frees its cores only on a cluster with a dashboard."""
+        """For a run whose driver or controller died: without a dashboard, Ray never frees its cores."""
         if group := self._boxes[run_dir].group:
             remove_placement_group(group)

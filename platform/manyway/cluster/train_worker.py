@@ -1,5 +1,6 @@
 """What each Ray Train worker runs."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -25,8 +26,11 @@ class Work:
     """Done by the first worker once the bundle is published."""
 
     def do(self) -> None:
-        from manyway.workflows.fit import fit  # DeepSpeed takes seconds to import, and only workers need it
+        gc.disable()  # collections would take a fifth of the seconds that DeepSpeed takes to import
+        from manyway.workflows.fit import fit
 
+        gc.freeze()
+        gc.enable()
         run_dir, supervisor = self.run.run_dir, _RaySupervisor(self)
         self.mailbox.note_group.remote(run_dir, ray.util.get_current_placement_group())
         try:

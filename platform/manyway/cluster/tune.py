@@ -154,9 +154,9 @@ class _Dispatcher(Searcher):
         live = self._live.pop(trial_id)
         run_dir, result = live.task.run.run_dir, result or {}
         ray.get(self._mailbox.stop.remote(run_dir))
-        if error:
-            ray.get(self._mailbox.free_group.remote(run_dir))
         problem = "the process that drove it died" if error else result.get(ERROR, "")
+        if problem:
+            ray.get(self._mailbox.free_group.remote(run_dir))
         seconds = time.monotonic() - live.since
         self._sweep.end(live.trial, live.task, seconds, problem, result.get(CUT_SHORT, False))
         self._watcher.ended(live.trial)

@@ -4,8 +4,8 @@ from typing import Any
 
 from ray import tune
 
-from manyway.cluster.train import Training
 from manyway.cluster.train_worker import Work
+from manyway.cluster.trainer import Training
 from manyway.workflows.sweep.task import Task
 
 VALIDATION, SCORE, ERROR, CUT_SHORT = "validation", "score", "error", "cut_short"

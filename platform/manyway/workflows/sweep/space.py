@@ -17,6 +17,7 @@ from manyway.spec.tuning import MOST_TRIALS, TEMPERATURE, Range
 Values = dict[str, Any]
 """For some dotted keys, a value as JSON holds it."""
 
+WEIGHTS = "mixture.weights"
 BUDGET = tuple(f"train.{key}" for key in ("minutes", "steps", "tokens", "flops"))
 HARDWARE = tuple(f"train.{key}" for key in ("workers", "min_workers", "device", "threads"))
 _JUDGING = tuple(
@@ -91,9 +92,9 @@ class Space:
         return self.values_at({name: getattr(axis, "low", 0) for name, axis in self.axes.items()})
 
 
-def shaping_data(values: Values) -> Values:
+def shaping_data(values: Values, *also: str) -> Values:
     """Those that call for another prepared corpus."""
-    return {key: value for key, value in values.items() if key.startswith(_SHAPES_DATA)}
+    return {key: value for key, value in values.items() if key.startswith((*_SHAPES_DATA, *also))}
 
 
 def show(value: Any) -> str:

@@ -23,7 +23,7 @@ from manyway.workflows.plan import plan_run
 from manyway.workflows.prepare import prepare_recipe
 from manyway.workflows.records import write_record
 from manyway.workflows.sweep import population, search
-from manyway.workflows.sweep.space import BUDGET, Space, Values, shaping_data
+from manyway.workflows.sweep.space import BUDGET, WEIGHTS, Space, Values, shaping_data
 from manyway.workflows.sweep.task import Task
 from manyway.workflows.sweep.trials import Cost, Judging, Trial
 
@@ -46,7 +46,7 @@ class Sweep:
         _refuse_unequal_trials(recipe, self.space)
         self.base, self._corpora = recipe, dict[str, Prepared]()
         manifest = self._checked_manifest()
-        reference = self._with_data(shaping_data(self.space.first))
+        reference = self._with_data(shaping_data(self.space.first, WEIGHTS))
         data = self.corpus(reference)
         self._exam_folder = storage.join(self.folder, "dev")
         self.exam = Exam.of(data, "dev", _judged_directions(recipe), self.spec.sentences)
@@ -169,7 +169,8 @@ class Sweep:
     def _with_data(self, values: Values) -> Recipe:
         """Trials that would prepare the same corpus share one."""
         folder = self.base.prepared
-        if shaping := shaping_data(values):
+        if shaping := shaping_data(values, WEIGHTS):
+            shaping[WEIGHTS] = bool(shaping.get(WEIGHTS))  # any weights keep the corpora in their order
             digest = xxhash.xxh32_hexdigest(json.dumps(shaping, sort_keys=True).encode())
             folder = storage.join(self.base.run_dir, f"data-{digest}")
         return self.base.with_values(values | {"data_dir": folder})
