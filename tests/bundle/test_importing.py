@@ -17,7 +17,8 @@ from manyway.bundle.manifest import Manifest
 from manyway.bundle.pieces import encoder_pieces
 from manyway.cli import main
 from manyway.errors import UserError
-from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.data import DataSpec
+from manyway.spec.vocabulary import VocabularySpec
 from manyway.workflows.prepare import prepare
 
 TEXT = toy.corpus(3, seed=7)

@@ -72,7 +72,7 @@ class CodecPlan:
     def digest(self) -> dict[str, Any]:
         """For each recipe key, its meaning: a bundle is known by its codec and not by its name."""
         keys = {f"vocabulary.{key}": value for key, value in self.spec.model_dump().items()}
-        keys |= {"data.annotation": self.annotation.model_dump(exclude={"dropout"}), "model.parent": None}
+        keys |= {"data.annotation": self.annotation.model_dump(), "model.parent": None}
         if self.base:
             codec = self.base.codec
             models = [
@@ -170,14 +170,14 @@ def _draw(
 
 
 def _most_similar(parent: Opened, texts: Mapping[str, Sequence[str]]) -> dict[str, str | None]:
-    """For each new language, the one that the parent's detector mostly takes it for."""
+    """For each new language, the one that the parent's detector takes it for; none for a new script."""
     try:
         detector = detect.open_detector([parent.folder], parent.manifest.languages)
         similar: dict[str, str | None] = {}
         for language, lines in texts.items():
-            scores = map(detector.evidence, lines[:: len(lines) // SIMILARITY_SENTENCES + 1])
+            scores = [*map(detector.evidence, lines[:: len(lines) // SIMILARITY_SENTENCES + 1])]
             votes = Counter(detector.languages[one.argmax()] for one in scores if one.any())
-            similar[language] = max(votes, key=votes.__getitem__, default=None)
+            similar[language] = votes.most_common(1)[0][0] if 2 * votes.total() > len(scores) else None
     except UserError:  # an imported model may have languages that no detector knows
         return {}
     return similar

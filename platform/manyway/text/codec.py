@@ -152,7 +152,9 @@ class Codec:
     def frame(self, source: str, target: str, tags: Sequence[str] = ()) -> Frame:
         # A Marian model has no tag for the one target that it began with.
         told = self._tag_ids.get(target, ()) if self.spec.family == "marian" else self._tag_ids[target]
-        rest = (*self._source_tag(source), *map(self._sentence_tag, sorted(set(tags))))
+        rest = self._source_tag(source)
+        if tags:
+            rest += tuple(map(self._sentence_tag, sorted(set(tags))))
         if self.tags_decoder:
             return Frame(rest, (self.start, *told), self.end)
         return Frame(told + rest, (self.start,), self.end)

@@ -60,7 +60,7 @@ def as_page(inspection: Inspection, name: str) -> str:
 def _draw(figure: "Figure", inspection: Inspection, panels: int, colour: str) -> None:
     """A panel for each language. Words stand on their bars, which leaves room for any font's widths."""
     columns = min(panels, _COLUMNS)
-    grid = figure.subplots(-(-panels // columns), columns, squeeze=False).flat
+    grid = figure.subplots(-(-panels // columns), columns, squeeze=False, gridspec_kw={"wspace": 0.15}).flat
     for axes, (language, nearest) in zip(grid[:panels], inspection.neighbours.items(), strict=False):
         axes.barh(range(len(nearest)), [one.cosine for one in nearest], color=colour, alpha=0.25)
         for place, (word, cosine) in enumerate(nearest):
