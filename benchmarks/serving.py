@@ -37,7 +37,7 @@ SENTENCES = {1: 40, 8: 120, 64: 640}
 Run = tuple[float, list[Answer]]
 """Sentences a second, and the answers."""
 
-MAX_DISTURBANCE, MAX_ATTEMPTS = 0.1, 4
+MAX_DISTURBANCE, MAX_ATTEMPTS = 0.05, 4
 
 
 def others_seconds() -> float:
@@ -48,7 +48,7 @@ def others_seconds() -> float:
 
 
 def until_undisturbed() -> Iterator[float]:
-    """The start of each attempt at a timing. It is repeated if other programs took a tenth of a core."""
+    """The start of each attempt at a timing. It is repeated if other programs disturbed it."""
     for _ in range(MAX_ATTEMPTS):
         others, start = others_seconds(), time.perf_counter()
         yield start

@@ -15,6 +15,9 @@ from manyway.spec.serving import PoolSpec, ServeSpec
 
 _GATEWAY_REQUESTS = 2048
 _REPLICA_CALLS = 1_000_000  # never reached: the gateways bound the queues, and the engine does the batching
+# Serve's default router learns a replica's load only with the answer to a call. That stale count can keep
+# one replica idle for ten seconds while another does all the work.
+_IN_TURN = {"request_router_class": "ray.serve.experimental.round_robin_router:RoundRobinRouter"}
 
 
 def build(args: dict[str, Any]) -> serve.Application:
@@ -63,6 +66,7 @@ def application(spec: ServeSpec) -> serve.Application:
             name=pool.name,
             ray_actor_options=_resources(pool),
             max_ongoing_requests=_REPLICA_CALLS,
+            request_router_config=_IN_TURN,
             **_size(pool),
             **shared,
         ).bind(spec, pool)
