@@ -43,6 +43,7 @@ def test_plain_text_may_hold_bars(line):
         ("A|DET|3 dog|NOUN|0", "the head '3' is not the number of a word"),
         ("A|2|DET dog|0|NOUN", "the head 'DET'"),
         ("A|DET|2 dog|NOUN|1", "go round in a circle"),
+        pytest.param("a|X|0 " * 10_001, "over 10,000 tokens", id="long"),
     ],
 )
 def test_a_wrong_line_is_refused(line, message):

@@ -11,6 +11,7 @@ from manyway.spec.vocabulary import HEAD
 JOINER = "￭"
 """Before a token: no space comes before it in the text."""
 CONLLU_COLUMNS = {"lemma": 2, "tag": 3, "xpos": 4, "features": 5, HEAD: 6, "relation": 7}
+MOST_TOKENS = 10_000
 
 _SPECIAL = re.compile(rf"[| \t{JOINER}]|&(?=#\d+;)")
 _ESCAPED = re.compile(rf"&#(124|32|9|{ord(JOINER)}|38);")
@@ -91,10 +92,12 @@ def carry(text: str, tokens: Sequence[Token], other: str) -> tuple[Token, ...]:
             moved.update(zip(range(*unit.span()), range(*twin.span()), strict=True))
     carried, last = [], 0
     for start, end, values in tokens:
-        found = start < end and start in moved and other.startswith(text[start:end], moved[start])
-        first = moved[start] if found and moved[start] >= last else None
-        last = last if first is None else first + end - start
-        carried.append(Token(last if first is None else first, last, values))
+        first = moved.get(start, -1)
+        if first >= last and other.startswith(text[start:end], first):
+            last = first + end - start
+            carried.append(Token(first, last, values))
+        else:
+            carried.append(Token(last, last, values))
     return tuple(carried)
 
 
@@ -140,6 +143,8 @@ def _assemble(items: Iterable[tuple[str, bool, list[str]]], fields: Sequence[str
         end += len(parts[-1])
         tokens.append(Token(end - len(form), end, tuple("" if value == "_" else value for value in values)))
     text = "".join(parts)
+    if len(tokens) > MOST_TOKENS:
+        raise UserError(f"an annotated sentence has over {MOST_TOKENS:,} tokens: {text[:60]!r}")
     if HEAD in fields:
         heads = [token.fields[fields.index(HEAD)] or "0" for token in tokens]
         for head in heads:

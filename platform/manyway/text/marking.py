@@ -97,13 +97,14 @@ class Marker:
     def source_side(self, ids: Sequence[int], notes: Notes | None, with_factors: bool) -> Side:
         places: list[int] = []
         cases: list[int] = []
+        settled = 0  # the pieces before the latest case mark
         for place, id_ in enumerate(ids):
             if id_ not in self.marks:
                 places.append(place)
                 cases.append(0)
             elif id_ in self._cases:
-                first = self._word_start(ids, places)
-                cases[first:] = [self._cases[id_]] * (len(cases) - first)
+                first = settled + self._word_start([ids[place] for place in places[settled:]])
+                cases[first:], settled = [self._cases[id_]] * (len(cases) - first), len(cases)
         origin, inputs = np.array(places, np.intp), self._annotation.input
         factors = np.zeros((len(places), len(inputs) + self._spec.case), np.int32)
         if self._spec.case:
@@ -123,10 +124,10 @@ class Marker:
     def _columns(self, names: Sequence[str]) -> list[int]:
         return [FIRST_FACTOR + self._names.index(name) for name in names]
 
-    def _word_start(self, ids: Sequence[int], places: list[int]) -> int:
-        """Among `places`, the first piece of the word that ends them."""
-        for index in reversed(range(len(places))):
-            spelling = self._spellings[ids[places[index]]]
+    def _word_start(self, ids: Sequence[int]) -> int:
+        """The place of the first piece of the word that ends `ids`."""
+        for index in reversed(range(len(ids))):
+            spelling = self._spellings[ids[index]]
             text = spelling.decode(errors="ignore")  # empty for a part of a character
             if text and not case.is_cased(text):
                 return index + 1
@@ -136,7 +137,7 @@ class Marker:
 
     def _values(self, tokens: Sequence[Token], name: str) -> list[str]:
         place = self._annotation.fields.index(name)
-        return [token[2][place] for token in tokens]
+        return [values[place] for _, _, values in tokens]
 
     def _rows(self, tokens: Sequence[Token]) -> Notes:
         """The notes of no token, and then of each."""

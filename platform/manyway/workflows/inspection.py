@@ -77,7 +77,7 @@ def inspect(
     if not texts:
         raise UserError("neighbours are sought among the words of a corpus; give one with --data")
     language = language and languages.resolve(language, bundle.manifest.languages)
-    word = word.strip()
+    word = word.strip().encode(errors="replace").decode()
     return Inspection(facts(bundle), splitting, word, _neighbours(bundle, texts, word, language, count))
 
 
