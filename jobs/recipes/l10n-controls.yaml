@@ -8,5 +8,5 @@ data:
   languages: [en, hsb, cs, pl, de]
   directions: ["en:*"]
 vocabulary: {size: 4000}
-model: {preset: tiny}
-train: {tokens: 2e6, validation_sentences: 600}
+model: {encoder_layers: 2, decoder_layers: 1, width: 128, heads: 4}
+train: {tokens: 1.5e6, validation_sentences: 400}

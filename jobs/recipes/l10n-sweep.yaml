@@ -8,10 +8,10 @@ data:
   languages: [en, de, cs, es, pl, sk, hr, hsb, dsb, sc, lij, an]
   directions: ["en:*"]
 vocabulary: {size: 4000}
-model: {preset: tiny}
-train: {flops: 1.2e13, validations: 8, validation_sentences: 660}
+model: {encoder_layers: 2, decoder_layers: 1, heads: 4}
+train: {flops: 7e12, validations: 8, validation_sentences: 440}
 tune:
   space:
     mixture.temperature: [1, 2, 5, 100]
-    model.width: [96, 160]
+    model.width: [64, 128]
   sentences: 3300

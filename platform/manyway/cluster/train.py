@@ -14,6 +14,7 @@ from manyway import storage
 from manyway.cluster import embedded
 from manyway.cluster.hardware import find_hardware
 from manyway.cluster.mailbox import open_mailbox
+from manyway.cluster.prepare import on_ray
 from manyway.data.prepared import Prepared
 from manyway.errors import Interrupted, UserError
 from manyway.spec.recipe import Recipe
@@ -31,7 +32,8 @@ class Watcher(Protocol):
 def train(recipe: Recipe, watcher: Watcher, calibrates: bool = True) -> str:
     """Prepare, train or resume, and publish; gives the bundle's path."""
     with only_writer(recipe.run_dir):
-        data = prepare_run(recipe)
+        with on_ray() as spread:
+            data = prepare_run(recipe, spread)
         with embedded.connect(embedded.LEAN) as is_embedded:
             run = plan_run(recipe, data, find_hardware(recipe.train, can_grow=not is_embedded))
             if not is_finished(run):

@@ -7,9 +7,9 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 import ray
-from ray.train.torch import TorchTrainer
 from ray.train.v2._internal.callbacks import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 
 from manyway.cluster import embedded
 from manyway.cluster.train_worker import Work

@@ -20,6 +20,7 @@ from ray.tune.search import Searcher
 from manyway.cluster import embedded
 from manyway.cluster.hardware import share_hardware
 from manyway.cluster.mailbox import open_mailbox
+from manyway.cluster.prepare import on_ray
 from manyway.cluster.train import first_signal, only_writer
 from manyway.cluster.tune_trial import CUT_SHORT, ERROR, SCORE, VALIDATION, TrialDriver
 from manyway.errors import Interrupted, UserError
@@ -37,7 +38,7 @@ _QUIET = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
-_DRIVER_NEEDS = {"CPU": 0, "memory": 50 << 20}
+_DRIVER_NEEDS = {"CPU": 0.0, "memory": 50 << 20}
 """With a core of its own, a trial's driver could take the last one from its workers."""
 
 
@@ -52,7 +53,8 @@ class Watcher(Protocol):
 def tune(recipe: Recipe, watcher: Watcher) -> Sweep:
     """Run the trials that are still to do."""
     with only_writer(recipe.run_dir):
-        sweep = Sweep(recipe)
+        with on_ray() as spread:
+            sweep = Sweep(recipe, spread)
         if sweep.has_work():
             with embedded.connect(embedded.LEAN | _QUIET) as is_embedded, first_signal() as signalled:
                 most = recipe.tune.concurrent
@@ -86,15 +88,14 @@ def early_stopping(sweep: Sweep) -> ASHAScheduler | None:
     """It is told of the trials that ended before this start."""
     if sweep.spec.scheduler != "asha":
         return None
-    last_rung = sweep.base.train.validations - 1
+    before_the_last: Any = sweep.base.train.validations - 0.5  # so that no rung falls at the budget's end
     scheduler = ASHAScheduler(
         VALIDATION,
         SCORE,
         "max",
-        last_rung + 0.5,
-        1,
-        sweep.spec.reduction,
-        stop_last_trials=False,  # type: ignore[arg-type]
+        before_the_last,
+        reduction_factor=sweep.spec.reduction,
+        stop_last_trials=False,
     )
     no_controller: Any = None
     for trial in sweep.trials:

@@ -1,7 +1,6 @@
 """A fixed set of held-out sentences, on which several models are judged alike."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Literal, Self
@@ -12,7 +11,6 @@ from manyway import languages
 from manyway.data.prepared import Prepared, Split
 from manyway.errors import UserError
 from manyway.evaluate.metrics import Scorer, Statistics, chrf
-from manyway.languages import Direction
 from manyway.spec.base import Spec
 from manyway.spec.decoding import EngineSpec
 from manyway.spec.profile import Profile
@@ -53,7 +51,7 @@ class Exam(Spec):
     @classmethod
     def of(cls, data: Prepared, split: Split, patterns: Sequence[str], sentences: int | None = None) -> Self:
         """The trained directions that have such data, each with an equal share of `sentences`."""
-        sizes, table = training_pairs(data), data.held_out[split]
+        sizes, table = data.sizes, data.held_out[split]
         wanted = [each for each in languages.expand_directions(patterns, data.languages) if each in sizes]
         texts = {tag: table[tag].to_pylist() for tag in {tag for each in wanted for tag in each}}
         present = {tag: np.array([bool(text) for text in column], bool) for tag, column in texts.items()}
@@ -106,11 +104,3 @@ class Exam(Spec):
             for name in names
             for each in [self.directions[name]]
         }
-
-
-def training_pairs(data: Prepared) -> dict[Direction, int]:
-    sizes: Counter[Direction] = Counter()
-    for shard, counts in zip(data.shards, data.pair_counts, strict=True):
-        for source, target in np.argwhere(counts):
-            sizes[shard.languages[source], shard.languages[target]] += int(counts[source, target])
-    return {direction: sizes[direction] for direction in data.directions}

@@ -14,7 +14,7 @@ from manyway.errors import UserError
 from manyway.languages import Direction
 from manyway.spec.recipe import Recipe
 from manyway.spec.training import SHAPE_KEYS
-from manyway.workflows.exam import Exam, training_pairs
+from manyway.workflows.exam import Exam
 from manyway.workflows.plan import prepare_run
 from manyway.workflows.prepare import prepare_recipe
 from manyway.workflows.records import write_recipe
@@ -128,4 +128,4 @@ def _passes_a_token(recipe: Recipe, data: Prepared, direction: Direction) -> flo
         drawn = mixture.draw(step, _DRAW_TOKENS, (step + 0.5) / _DRAWS)
         pairs += int((drawn["direction"] == place).sum())
         tokens += count_labels(drawn)
-    return pairs / tokens / training_pairs(data)[direction]
+    return pairs / tokens / data.sizes[direction]

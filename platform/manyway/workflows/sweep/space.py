@@ -128,7 +128,8 @@ def _entry(key: str, value: Any) -> Values:
         raise UserError(f"tune.space: {key} is a section, so each of its values is `{{key: value, ...}}`")
     if value is None or value == "null":
         return {key: None}
-    adapter: TypeAdapter[Any] = TypeAdapter(Annotated[field.annotation, *field.metadata, None])
+    kind: Any = Annotated[field.annotation, *field.metadata, None]
+    adapter = TypeAdapter(kind)
     try:
         return {key: adapter.dump_python(adapter.validate_python(value), mode="json", exclude_unset=True)}
     except ValidationError as error:

@@ -11,6 +11,7 @@ import xxhash
 
 from manyway import storage
 from manyway.data.prepared import Prepared
+from manyway.data.spreading import Spread, in_turn
 from manyway.errors import UserError
 from manyway.spec.base import Spec
 from manyway.spec.recipe import Recipe
@@ -39,7 +40,7 @@ class SweepManifest(Spec):
 
 
 class Sweep:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, spread: Spread = in_turn) -> None:
         """Start one, or take up the one in `run_dir`, whose failed trials get another try."""
         self.spec, self.folder = recipe.tune, storage.absolute(recipe.run_dir)
         self.space = Space.of(recipe)
@@ -47,7 +48,7 @@ class Sweep:
         self.base, self._corpora = recipe, dict[str, Prepared]()
         manifest = self._checked_manifest()
         reference = self._with_data(shaping_data(self.space.first, WEIGHTS))
-        data = self.corpus(reference)
+        data = self.corpus(reference, spread)
         self._exam_folder = storage.join(self.folder, "dev")
         self.exam = Exam.of(data, "dev", _judged_directions(recipe), self.spec.sentences)
         self.judging = Judging.of(self.spec.judge, self.exam)
@@ -79,11 +80,11 @@ class Sweep:
             values[population.TEMPERATURES] = schedule + schedule[-1:] * (self._generations - len(schedule))
         return self._with_data(values)
 
-    def corpus(self, recipe: Recipe) -> Prepared:
+    def corpus(self, recipe: Recipe, spread: Spread = in_turn) -> Prepared:
         """Preparation also checks the mixture's weights and the augmentations against the corpus."""
         key = recipe.model_dump_json(include={"data_dir": True, "augment": True, "mixture": {"weights"}})
         if key not in self._corpora:
-            self._corpora[key] = prepare_recipe(recipe)
+            self._corpora[key] = prepare_recipe(recipe, spread)
         return self._corpora[key]
 
     def has_work(self) -> bool:
