@@ -1,6 +1,7 @@
 """Tiny networks trained in this process, on tasks that are given as ids."""
 
 import random
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import torch
@@ -9,6 +10,7 @@ from manyway.data.batches import IGNORED, Batch
 from manyway.data.example import Example
 from manyway.model.build import build_network
 from manyway.model.packed import Dropout
+from manyway.ops.training.fused import use_threads
 from manyway.ops.training.muon import muon_update
 from manyway.spec.architecture import Architecture
 from manyway.text.codec import Frame
@@ -54,6 +56,16 @@ def sample(task, count=200, seed=-1):
     return [task(draw) for _ in range(count)]
 
 
+@contextmanager
+def one_thread():
+    """On networks this small, threads spend longer waiting for each other than working."""
+    before = torch.get_num_threads()
+    use_threads(1)
+    yield
+    use_threads(before)
+
+
+@one_thread()
 def train(network, task, steps, sentences=32, rate=0.01, **weights):
     """`task(draw)` makes an example. As in real runs, hidden matrices are Muon's and the rest are Adam's."""
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}

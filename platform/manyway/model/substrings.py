@@ -54,8 +54,8 @@ class Substrings:
     def __init__(self, hashed_VK: NDArray[np.int32], buckets: int, device: torch.device) -> None:
         listed_VK = hashed_VK >= 0
         pieces, hashed = listed_VK.nonzero()[0], hashed_VK[listed_VK]
-        shares = (1 / listed_VK.sum(1)[pieces]).astype(np.float32)
-        self._means = _Sparse.of(pieces, hashed, shares, len(hashed_VK), device)
+        shares = (listed_VK.sum(1)[pieces] ** -0.5).astype(np.float32)
+        self._sums = _Sparse.of(pieces, hashed, shares, len(hashed_VK), device)
         self._transposed = _Sparse.of(hashed, pieces, shares, buckets, device)
 
     @classmethod
@@ -66,5 +66,5 @@ class Substrings:
         return cls(hashed_substrings(vocabulary.pieces, vocabulary.reserved, buckets), buckets, device)
 
     def compose(self, embedding_VD: Tensor, substring_embedding: Tensor) -> Tensor:
-        """Each piece's own row, plus the mean of its substrings' rows."""
-        return embedding_VD + _Product.apply(substring_embedding, self._means, self._transposed)
+        """Each piece's own row, plus the sum of its substrings' rows over the root of their number."""
+        return embedding_VD + _Product.apply(substring_embedding, self._sums, self._transposed)

@@ -66,7 +66,7 @@ class Architecture(Spec):
     lora_rank: NonNegativeInt = 0
     """With any, the layers' projections have a term of this rank, which is folded in for decoding."""
     substring_buckets: NonNegativeInt = 0
-    """With any, a piece's embedding gains the mean of its hashed substrings'. It is folded in likewise."""
+    """With any, a piece's embedding gains those of its hashed substrings. They are folded in likewise."""
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

@@ -1,37 +1,32 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
-from manyway.data.batches import Batch
+from learning import batch, example
+from manyway.model.build import build_network
 from manyway.model.packed import Dropout
-from manyway.model.transformer import Transformer
 from manyway.ops import plain
 from manyway.ops.layout import Layout
 from manyway.ops.training import fused
 from manyway.ops.training.loss import token_loss
 from manyway.spec.architecture import Architecture
-from manyway.text.codec import Frame
 from manyway.train.objective import Objective
 
 LENGTHS = [(1, 1), (3, 40), (14, 15), (15, 7), (37, 33)]
 
 
-def batch_of(vocabulary):
+def batch_of(shape):
     random = np.random.default_rng(0)
-    codec = SimpleNamespace(frame=lambda source, target: Frame((5,), (2, 6), 2))
-    pairs = [(("en", "de"), *(random.integers(4, vocabulary, n).tolist() for n in pair)) for pair in LENGTHS]
-    return Batch.of(pairs, codec, torch.device("cpu"))
+    return batch([example(*(random.integers(4, 203, n) for n in pair)) for pair in LENGTHS], shape)
 
 
 def network_of(dtype, **fields):
     torch.manual_seed(0)
-    shape = Architecture(
-        vocabulary_size=203, encoder_layers=2, decoder_layers=1, width=64, ffn=48, heads=2, **fields
-    )
-    network = Transformer(shape)
+    sizes = {"encoder_layers": 2, "decoder_layers": 1, "width": 64, "ffn": 48, "heads": 2}
+    shape = Architecture(vocabulary_size=203, **sizes | fields)
+    network = build_network(shape)
     for parameter in network.parameters():
         if parameter.ndim == 1:
             parameter.data += 0.2 * torch.randn_like(parameter)
@@ -41,13 +36,15 @@ def network_of(dtype, **fields):
 def loss_and_gradient(network, ops, dropout=Dropout()):  # noqa: B008
     network.zero_grad()
     torch.manual_seed(1)
-    loss = Objective(ops, dropout, 0.1).loss(network, batch_of(203))
+    loss = Objective(ops, dropout, 0.1).loss(network, batch_of(network.shape))
     (loss / 7).backward()
     return loss.item(), {name: parameter.grad.float() for name, parameter in network.named_parameters()}
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
-@pytest.mark.parametrize("fields", [{}, {"norm": "post", "activation": "silu", "output_bias": True}])
+@pytest.mark.parametrize(
+    "fields", [{}, {"norm": "post", "activation": "silu", "output_bias": True}, {"width": 48}]
+)
 def test_fused_ops_give_the_plain_loss_and_gradient(dtype, tolerance, fields):
     expected_loss, expected = loss_and_gradient(network_of(torch.float32, **fields), plain)
     loss, gradient = loss_and_gradient(network_of(dtype, **fields), fused)
@@ -56,10 +53,27 @@ def test_fused_ops_give_the_plain_loss_and_gradient(dtype, tolerance, fields):
         assert (gradient[name] - value).norm() < tolerance * value.norm(), name
 
 
+@pytest.mark.parametrize("kind", ["transformer", "lstm"])
+def test_frozen_weights_cost_no_product_and_change_no_other_gradient(kind):
+    def gradient_and_flops(trained):
+        network = network_of(torch.float32, kind=kind, lora_rank=4)
+        for name, parameter in network.named_parameters():
+            parameter.requires_grad_(trained in name)
+        with FlopCounterMode(display=False) as counter:
+            Objective(fused, Dropout(), 0.1).loss(network, batch_of(network.shape)).backward()
+        return [
+            each.grad for name, each in network.named_parameters() if "lora" in name
+        ], counter.get_total_flops()
+
+    (expected, all_flops), (gradient, flops) = gradient_and_flops(""), gradient_and_flops("lora")
+    torch.testing.assert_close(gradient, expected)
+    assert flops < 0.72 * all_flops
+
+
 def test_the_backward_pass_drops_what_the_forward_pass_dropped():
     network, dropout = network_of(torch.float32), Dropout(0.2, 0.3, 0.4)
-    loss, gradient = loss_and_gradient(network, fused, dropout)
-    assert loss != pytest.approx(loss_and_gradient(network, fused)[0], rel=1e-3)
+    gradient, undropped = (loss_and_gradient(network, fused, each)[1] for each in (dropout, Dropout()))
+    assert (gradient["embedding"] - undropped["embedding"]).norm() > 0.1 * undropped["embedding"].norm()
     for name, parameter in network.named_parameters():
         start, losses = parameter.data.clone(), []
         for step in (0.01, -0.01):

@@ -31,6 +31,15 @@ def test_the_plain_recurrence_is_torchs(cell, module, reverse):
     torch.testing.assert_close(found, expected)
 
 
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_a_deep_transition_is_further_steps_with_no_input(cell):
+    inputs, weight, bias = operands(cell, 1)
+    spaced = torch.stack([inputs, 0 * inputs, 0 * inputs], 1).flatten(0, 1)
+    expected = plain.recur(spaced, (weight, bias), cell, Layout.of([3 * n for n in LENGTHS]), False)[2::3]
+    found = plain.recur(inputs, (weight.repeat(3, 1, 1), bias.repeat(3, 1)), cell, Layout.of(LENGTHS), False)
+    torch.testing.assert_close(found, expected)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])
 @pytest.mark.parametrize(("depth", "reverse"), [(1, False), (1, True), (3, False)])
 @pytest.mark.parametrize("cell", ["gru", "lstm"])

@@ -5,6 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import Function
 
@@ -19,7 +20,7 @@ _LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.uint16(0)}
 
 
 def supports(shape: Architecture) -> bool:
-    fits = shape.width % (shape.heads * LANES) == 0 and shape.ffn % LANES == 0
+    fits = shape.width % LANES == 0 and shape.ffn % LANES == 0
     return fits and (shape.language_model is None or supports(shape.language_model))
 
 
@@ -245,7 +246,27 @@ def recur(inputs_TG: Tensor, linear: Affine, cell: Cell, layout: Layout, reverse
     return _Recur.apply(inputs_TG, *linear, cell, layout, reverse)
 
 
-attend = _Attend.apply
+def attend(
+    query: Tensor,
+    key_value: Tensor | None,
+    queries: Layout,
+    keys: Layout,
+    heads: int,
+    causal: bool,
+    dropout: float,
+) -> Tensor:
+    size = query.shape[1] // (3 if key_value is None else 1) // heads
+    if not (padding := -size % LANES):
+        return _Attend.apply(query, key_value, queries, keys, heads, causal, dropout)
+
+    def widened(x: Tensor) -> Tensor:
+        return F.pad(x.unflatten(1, (-1, size)), (0, padding)).flatten(1)
+
+    # The kernel takes heads of whole vectors, and scales its scores by their size.
+    q, *rest = plain.split_query_key_value(query, key_value)
+    given = widened(q * ((size + padding) / size) ** 0.5), widened(torch.cat(rest, 1))
+    mixed = _Attend.apply(*given, queries, keys, heads, causal, dropout)
+    return mixed.unflatten(1, (heads, -1))[:, :, :size].flatten(1).contiguous()
 
 
 def cross_entropy(logits_TV: Tensor, labels_T: Tensor, vocabulary: int, smoothing: float) -> Tensor:
