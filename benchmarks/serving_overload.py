@@ -27,11 +27,11 @@ def memory() -> str:
     return f"{sum(sizes.values()) >> 20} MB, of which the gateway has {gateway >> 20}"
 
 
-async def overload(url: str, work: list) -> None:
+async def overload(url: str, work: list, rate: float | None) -> None:
     async with session() as http:
         ask, start = over_http(http, url), time.monotonic()
         capacity = len(await in_turn(ask, until(6, work), 64)) / (time.monotonic() - start)
-        rate = OVERLOAD * capacity
+        rate = rate or OVERLOAD * capacity
         print(f"capacity {capacity:.0f} requests a second, {memory()}; sending {rate:.0f} a second")
         sent: list[asyncio.Task[Answer]] = []
         upcoming, start = itertools.cycle(work), time.monotonic()
@@ -52,10 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("data")
+    parser.add_argument("--rate", type=float, help="requests a second, in place of five times the capacity")
     options = parser.parse_args()
     work = questions(options.data, Manifest.read(options.model).languages)
     with serving(ServeSpec(model=options.model, cache=0), port=0) as url:
-        uvloop.run(overload(url, work))
+        uvloop.run(overload(url, work, options.rate))
 
 
 if __name__ == "__main__":

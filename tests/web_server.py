@@ -35,11 +35,13 @@ SAMPLES = {
 }
 
 
-def write_model(folder):
+def write_model(folder, tags=()):
     """All that a gateway reads of a bundle. It is trained to and from English."""
     with storage.publish(folder) as draft:
         Detector.train(SAMPLES).save(draft)
-        storage.write_manifest(draft, toy.manifest(tuple(SAMPLES), ("en:*", "*:en")))
+        manifest = toy.manifest(tuple(SAMPLES), ("en:*", "*:en"))
+        codec = manifest.codec.model_copy(update={"sentence_tags": tags})
+        storage.write_manifest(draft, manifest.model_copy(update={"codec": codec}))
     return folder
 
 

@@ -4,10 +4,11 @@ import math
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from manyway.spec.base import LanguageTag, OneOrMany, Spec
 from manyway.spec.decoding import EngineSpec
+from manyway.spec.profile import Profile
 from manyway.spec.store import StoreSpec
 
 MAX_BEAM = 8
@@ -16,11 +17,21 @@ MAX_BEAM = 8
 _Language = Annotated[LanguageTag, BeforeValidator(lambda tag: "no" if tag is False else tag)]
 
 
+def _without_model(settings: dict[str, Any]) -> dict[str, Any]:
+    if "model" in settings:
+        raise ValueError("give model beside profile, not inside it")
+    return settings
+
+
+_ProfileKeys = Annotated[dict[str, Any], AfterValidator(_without_model)]
+
+
 class PoolSpec(Spec):
     languages: OneOrMany[_Language] = ()
     """The pool translates into and out of these. Default: all that no other pool takes."""
     model: str | None = None
-    """Default: the service's model."""
+    """Default: the service's model, with the service's profile."""
+    profile: _ProfileKeys = {}
     engine: EngineSpec = EngineSpec()
     cpus: float = Field(0, ge=0)
     """Cores that Ray reserves for each replica."""
@@ -76,6 +87,9 @@ class Rates(Spec):
 
 class ServeSpec(Spec):
     model: str
+    """A bundle, a run_dir or a profile's file."""
+    profile: _ProfileKeys = {}
+    """Fields of `Profile`, such as `ensemble`. They override those of a profile's file."""
     pools: tuple[PoolSpec, ...] = Field((PoolSpec(),), min_length=1)
     beam: int = Field(4, ge=1, le=MAX_BEAM)
     route: Literal["auto", "direct", "pivot"] = "auto"
@@ -101,6 +115,9 @@ class ServeSpec(Spec):
 
     def model_of(self, pool: PoolSpec) -> str:
         return pool.model or self.model
+
+    def profile_of(self, pool: PoolSpec) -> Profile:
+        return Profile.of(self.model_of(pool), **({} if pool.model else self.profile) | pool.profile)
 
     def engine_of(self, pool: PoolSpec, cores: int) -> EngineSpec:
         """Without `threads` or `cpus`, all the replicas that there may be share one machine's cores."""

@@ -15,6 +15,11 @@ _MAX_WAIT_SECONDS = 0.05
 _Rider = tuple[Sequence[Job], asyncio.Future[list[Output]]]
 
 
+def characters(job: Job) -> int:
+    """Of all its sources."""
+    return len(job.text) + sum(len(text) for text, _ in job.others)
+
+
 class Carpool:
     """Nothing waits while the pool is nearly idle. A shared call is dropped once all its requests are."""
 
@@ -25,7 +30,7 @@ class Carpool:
         self._timer: asyncio.TimerHandle | None = None
 
     async def run(self, jobs: Sequence[Job]) -> list[Output]:
-        if sum(len(job.text) for job in jobs) > _SHORT_CHARACTERS:
+        if sum(map(characters, jobs)) > _SHORT_CHARACTERS:
             return await self._call(jobs)
         if self._under_way < _BUSY_SENTENCES and not self._waiting:
             return await self._counted(jobs)

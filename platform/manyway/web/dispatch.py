@@ -11,7 +11,7 @@ from manyway.errors import UserError
 from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.backend import Job, Output
 from manyway.web.assignment import Assignment
-from manyway.web.carpool import Carpool
+from manyway.web.carpool import Carpool, characters
 from manyway.web.metrics import Metrics
 from manyway.web.refusals import Refusal
 
@@ -45,7 +45,7 @@ class _Queue:
 
     @contextmanager
     def holding(self, jobs: Sequence[Job]) -> Iterator[None]:
-        size = sum(max(len(job.text), _MIN_SENTENCE_COST) for job in jobs)
+        size = sum(max(characters(job), _MIN_SENTENCE_COST) for job in jobs)
         is_long = size >= LONG_CHARACTERS
         if self._waiting[is_long] and self._waiting[is_long] + size > self._capacity:
             raise Refusal(429, f"{self._name} is full; try again shortly", retry_after=5 if is_long else 1)

@@ -17,7 +17,7 @@ from manyway.translate.options import Options
 from manyway.translate.planner import Planner, Steps
 from manyway.translate.result import Translation
 from manyway.translate.routes import Router
-from manyway.translate.segment import Segment
+from manyway.translate.segment import Input
 from manyway.web.access import Client
 from manyway.web.assignment import Assignment
 from manyway.web.dispatch import LONG_CHARACTERS, Dispatcher, Pool
@@ -51,7 +51,7 @@ class Service:
     async def translate(
         self,
         client: Client | None,
-        texts: Sequence[Segment],
+        texts: Sequence[Input],
         targets: Sequence[str],
         source: str | None = None,
         seconds: float | None = None,
@@ -79,7 +79,12 @@ class Service:
         via = None if options.get("route") == "direct" else self.spec.via
         return Options.parse({**self.spec.options, "via": via, **options})
 
-    def check_size(self, texts: Sequence[Segment], targets: int) -> int:
+    def tags_for(self, target: str) -> list[str]:
+        """The sentence tags that every model which writes `target` knows."""
+        known = [set(model.codec.sentence_tags) for model in self.router.writers(self.router.resolve(target))]
+        return sorted(set.intersection(*known)) if known else []
+
+    def check_size(self, texts: Sequence[Input], targets: int) -> int:
         """The characters that a request counts for. Refuses one that is over the limits."""
         limits = self.spec.limits
         if len(texts) > limits.texts:
@@ -122,9 +127,8 @@ def _step(steps: Steps, outputs: Any) -> tuple[bool, Any]:
         return True, finished.value
 
 
-def _length(text: Segment) -> int:
-    return (
-        len(text)
-        if isinstance(text, str)
-        else sum(len(part) if isinstance(part, str) else 1 for part in text)
-    )
+def _length(text: Input) -> int:
+    if isinstance(text, str):
+        return len(text)
+    parts = text if isinstance(text, tuple) else text.values()
+    return sum(len(part) if isinstance(part, str) else 1 for part in parts)

@@ -1,7 +1,7 @@
 """Texts that may hold markup or name stored glossaries, for every API."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -42,7 +42,7 @@ def glossaries_of(service: Service) -> Glossaries:
 async def translate_texts(
     service: Service,
     client: Client | None,
-    texts: Sequence[str],
+    texts: Sequence[str | Mapping[str, str]],
     targets: Sequence[str],
     source: str | None = None,
     seconds: float | None = None,
@@ -59,8 +59,11 @@ async def translate_texts(
         options["glossary"] = await stored.for_use(owner_of(client), glossaries, source, targets[0])
     if markup is None:
         return await service.translate(client, texts, targets, source, seconds, **options)
+    strings = [text for text in texts if isinstance(text, str)]
+    if len(strings) < len(texts) or options.get("align"):
+        raise UserError("markup goes with neither align nor texts in several languages")
     service.check_size(texts, len(targets))
-    fragments = await asyncio.to_thread(markup.open, texts)
+    fragments = await asyncio.to_thread(markup.open, strings)
     segments = [segment for fragment in fragments for segment in fragment.segments]
     options |= {"n_best": 1, "one_document": len(texts) == 1}
     rows = await service.translate(client, segments, targets, source, seconds, **options)

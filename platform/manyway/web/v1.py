@@ -2,14 +2,15 @@
 
 import asyncio
 import codecs
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError
 
 from manyway.errors import UserError
 from manyway.spec.serving import MAX_BEAM
-from manyway.translate.options import RoutePolicy
+from manyway.translate.options import MAX_TAGS, RoutePolicy
 from manyway.translate.result import RouteName
 from manyway.web.access import Access, Client
 from manyway.web.refusals import Refusal
@@ -26,6 +27,18 @@ _Strings = Annotated[
         lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=list[str] | str
     ),
 ]
+_Text = Annotated[
+    Annotated[str, Tag("string")] | Annotated[dict[str, str], Tag("sources"), Field(fail_fast=True)],
+    Discriminator(lambda value: "sources" if isinstance(value, dict) else "string"),
+]
+_Texts = Annotated[
+    list[_Text],
+    Field(fail_fast=True),
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str | dict) else value,
+        json_schema_input_type=list[str | dict[str, str]] | str | dict[str, str],
+    ),
+]
 
 
 class TranslateRequest(BaseModel):
@@ -37,17 +50,22 @@ class TranslateRequest(BaseModel):
         json_schema_extra={"examples": [{"text": ["A dog runs."], "target": "de"}]},
     )
 
-    text: _Strings
+    text: _Texts
+    """One text or several. An object holds one text in several languages, each under its tag."""
     target: _Strings
     """One language or several."""
     source: str | None = None
-    """Default: detected for each sentence."""
+    """Default: detected for each sentence. Of a text in several languages, it names the one that leads."""
     beam: int | None = Field(None, ge=1, le=MAX_BEAM)
     route: RoutePolicy | None = None
     via: str | None = None
     """The pivot language."""
     alternatives: int = Field(0, ge=0, lt=MAX_BEAM)
     """How many further translations to give of each text, at most."""
+    tags: _Strings = Field([], max_length=MAX_TAGS)
+    """Sentence tags that the model was trained with. /v1/languages lists them."""
+    align: bool = False
+    """Give the links between words, and warn of source words that were left out."""
     markup: Literal["html", "xml"] | None = None
     """The texts are fragments in this markup, and so are their translations."""
     glossary_id: str | None = None
@@ -61,6 +79,17 @@ class Alternative(BaseModel):
 
     text: str
     score: float
+
+
+class Link(BaseModel):
+    """A word of the text, and one that came from it. Spans count code points, and exclude their end."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    source: str
+    target: str
+    source_span: tuple[int, int]
+    target_span: tuple[int, int]
 
 
 class Translated(BaseModel):
@@ -78,14 +107,29 @@ class Translated(BaseModel):
     confidence: float | None
     """Of the detected source language; null if it was given."""
     alternatives: list[Alternative]
+    alignment: list[Link] | None
+    """Null without `align`."""
 
 
 class Translations(BaseModel):
     translations: list[Translated] = Field(description="Every text in the first target, then in the next")
 
 
+class MeasuredRoute(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    route: RouteName
+    """What `route: auto` takes."""
+    via: str
+    direct: float
+    pivot: float
+    """The dev set's chrF in one hop, and through `via`."""
+
+
 class Languages(BaseModel):
     directions: dict[str, list[str]] = Field(description="The targets of each source")
+    tags: dict[str, list[str]] = Field(description="The sentence tags of each target that has any")
+    routes: dict[str, MeasuredRoute] = Field(description="Untrained directions that the models measured")
 
 
 class Error(BaseModel):
@@ -117,14 +161,31 @@ def routes(service: Service, access: Access) -> APIRouter:
         """Translate texts, which may hold many sentences and lines, into one language or several."""
         return await answer(service, access, request)
 
-    @router.get("/languages", responses=errors(401, 429))
-    async def languages(request: Request) -> Languages:
-        """The directions that can be asked for."""
+    offer = cache(lambda: _offer(service).model_dump_json())
+
+    @router.get("/languages", response_model=Languages, responses=errors(401, 429))
+    async def languages(request: Request) -> Response:
+        """The directions and the tags that can be asked for."""
         admit(access, request)
-        known = service.router
-        return Languages(directions={source: list(known.targets_of(source)) for source in known.sources})
+        return Response(offer(), media_type="application/json")
 
     return router
+
+
+def _offer(service: Service) -> Languages:
+    router, measured = service.router, {}
+    directions = {source: list(router.targets_of(source)) for source in router.sources}
+    for source, targets in directions.items():
+        for target in targets:
+            model, name = router.model_for(source, target), f"{source}:{target}"
+            if found := model and model.routes.get(name):
+                via = service.spec.via and router.resolve(service.spec.via)
+                route = (router.find(source, target, "auto", via) or router.route(source, target)).name
+                measured[name] = MeasuredRoute(
+                    route=route, via=found.via, direct=found.direct, pivot=found.pivot
+                )
+    tags = {target: known for target in router.languages if (known := service.tags_for(target))}
+    return Languages(directions=directions, tags=tags, routes=measured)
 
 
 async def answer(service: Service, access: Access, request: Request) -> Response:
@@ -140,6 +201,8 @@ async def answer(service: Service, access: Access, request: Request) -> Response
         markup=Markup(asked.markup) if asked.markup else None,
         glossaries=[asked.glossary_id] if asked.glossary_id else [],
         n_best=asked.alternatives + 1,
+        tags=tuple(asked.tags),
+        align=asked.align,
         **asked.model_dump(include={"beam", "route", "via"}, exclude_none=True),
     )
     translations = Translations.model_validate({"translations": [each for row in results for each in row]})

@@ -8,6 +8,7 @@ import toy
 from manyway.cli import main
 from manyway.cluster.serve.config import IMPORT_PATH, Config
 from manyway.errors import UserError
+from manyway.spec.profile import Profile
 from manyway.spec.serving import ServeSpec
 from ray_head import REPOSITORY
 
@@ -37,6 +38,16 @@ def test_a_written_config_has_a_pool_for_each_language_of_the_model(tmp_path):
     ] == [["de"], ["en"], ["no"]]
     assert as_ray_reads(path) == ServeSpec.parse(config.args)
     assert (config.args["beam"], config.host, config.port) == (2, "127.0.0.1", 9000)
+
+
+def test_a_profiles_file_is_served_with_full_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, other = toy.bundle(tmp_path / "model"), toy.bundle(tmp_path / "run" / "model")
+    (tmp_path / "best.yaml").write_text("model: model\nrerank: run\nunder_penalty: 1")
+    main(["serve", "best.yaml", "profile.under_penalty=2", "--write-config", "serve.yaml"])
+    spec = as_ray_reads(tmp_path / "serve.yaml")
+    wanted = Profile(model=model, rerank=other, under_penalty=2)
+    assert {spec.profile_of(pool) for pool in spec.pools} == {wanted}
 
 
 @pytest.mark.parametrize(

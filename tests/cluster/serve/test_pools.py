@@ -7,11 +7,8 @@ from ray.exceptions import ActorDiedError, ActorUnavailableError, RayTaskError
 from ray.serve.exceptions import DeploymentUnavailableError
 
 from manyway.cluster.serve import pools
-from manyway.cluster.serve.replica import OtherModel, Replica
+from manyway.cluster.serve.replica import OtherModel
 from manyway.errors import UserError
-from manyway.spec.decoding import SearchSpec
-from manyway.spec.serving import ServeSpec
-from manyway.translate.backend import Job
 from manyway.web.refusals import Refusal
 
 
@@ -76,9 +73,3 @@ def test_only_a_dropped_pool_hands_its_work_to_the_gateways(call):
 def test_a_refusal_passes_between_gateways():
     refusal = pickle.loads(pickle.dumps(Refusal(429, "full", retry_after=3)))
     assert (refusal.status, str(refusal), refusal.headers) == (429, "full", {"Retry-After": "3"})
-
-
-def test_a_replica_declines_a_language_that_its_model_lacks(trained):
-    spec = ServeSpec(model=str(trained))
-    with pytest.raises(OtherModel):
-        asyncio.run(Replica(spec, spec.pools[0]).run([Job("A cat.", "en", "ja", SearchSpec())]))

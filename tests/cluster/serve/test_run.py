@@ -84,6 +84,8 @@ def test_it_answers_keeps_to_itself_and_stops_cleanly(trained, tmp_path, stop):
         ("{model} --port 0 pools=[{{languages: [ja]}}]", "unknown language 'ja'"),
         ("{model} --port 0 limit.texts=3", "did you mean limits"),
         ("{model} route=direct via=en", "route=direct rules out"),
+        ("{model} profile.ensembel=x", "did you mean ensemble"),
+        ("{model} profile.rerank=nothing", "nothing: no such model"),
         ("{model}/nothing.yaml", "no such file"),
     ],
 )

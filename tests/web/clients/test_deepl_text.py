@@ -1,8 +1,10 @@
+import io
+
 import deepl
 import pytest
 
 from manyway.web.deepl.languages import name_of
-from web_server import KEY, OTHER_KEY, serve
+from web_server import KEY, OTHER_KEY, serve, write_model
 
 AUTH = {"Authorization": f"DeepL-Auth-Key {KEY}"}
 
@@ -31,6 +33,19 @@ def test_every_listed_language_can_be_used(client):
             client.translate_text("Go.", source_lang=each, target_lang="DE").detected_source_lang == each.code
         )
     assert {each.supports_formality for each in targets} == {False}
+
+
+def test_formality_is_a_sentence_tag(tmp_path, client, server):
+    languages = {"source_lang": "EN", "target_lang": "DE"}
+    client.translate_text("Go.", formality="prefer_less", **languages)
+    assert [job.tags for job in server.pool.jobs] == [()]
+    with serve(write_model(tmp_path / "model", ("formal", "informal")), tmp_path / "store") as tagged:
+        client = deepl.DeepLClient(KEY, server_url=tagged.url)
+        assert {each.supports_formality for each in client.get_target_languages()} == {True}
+        for formality in ("more", "prefer_less", "default"):
+            client.translate_text("Go.", formality=formality, **languages)
+        client.translate_document(b"Go.", io.BytesIO(), filename="a.txt", formality="less", **languages)
+    assert [job.tags for job in tagged.pool.jobs] == [("formal",), ("informal",), (), ("informal",)]
 
 
 def test_names():

@@ -7,7 +7,7 @@ import typer
 
 
 def command(
-    model_or_config: Annotated[str, typer.Argument(help="A model's folder, or a Serve config (.yaml).")],
+    model_or_config: Annotated[str, typer.Argument(help="A model, a profile or a Serve config.")],
     overrides: Annotated[list[str] | None, typer.Argument(help="Settings, as dotted.key=value.")] = None,
     host: Annotated[
         str | None, typer.Option(help="Beyond loopback needs API keys. [default: 127.0.0.1]")
@@ -23,10 +23,11 @@ def command(
     """Answer translation requests over HTTP, until interrupted."""
     from manyway.cluster.serve.config import Config, per_language
     from manyway.cluster.serve.run import serve_forever
-    from manyway.spec.base import with_overrides
+    from manyway.spec.base import read_yaml, with_overrides
+    from manyway.spec.profile import SUFFIXES
     from manyway.spec.serving import ServeSpec
 
-    is_config = model_or_config.lower().endswith((".yaml", ".yml"))
+    is_config = model_or_config.lower().endswith(SUFFIXES) and "model" not in read_yaml(model_or_config)
     config = Config.read(model_or_config) if is_config else Config({"model": model_or_config})
     spec = ServeSpec.parse(with_overrides(config.args, overrides or ()))
     host, port = host or config.host, config.port if port is None else port

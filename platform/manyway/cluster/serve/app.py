@@ -38,7 +38,7 @@ def check_room(spec: ServeSpec) -> None:
 
 def try_models(spec: ServeSpec, pools: Iterable[PoolSpec]) -> None:
     """Start each of the pools' models once, as a replica would and where one could."""
-    for pool in {(spec.model_of(pool), pool.engine): pool for pool in pools}.values():
+    for pool in {(spec.profile_of(pool), pool.engine): pool for pool in pools}.values():
         trial = ray.remote(max_calls=1, max_retries=0, **_resources(pool))(_try_model)
         if problem := ray.get(trial.remote(spec, pool)):
             raise UserError(problem)

@@ -9,10 +9,10 @@ from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.errors import UserError
 from manyway.spec.base import read_yaml
-from manyway.spec.serving import ServeSpec
+from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.options import Options
 from manyway.web.assignment import Assignment
-from manyway.workflows.load import find_bundle
+from manyway.workflows.load import locate
 
 APPLICATION = "manyway"
 IMPORT_PATH = "manyway.cluster.serve.app:build"
@@ -58,7 +58,7 @@ class Config:
 
 def checked(spec: ServeSpec) -> ServeSpec:
     """`spec` with absolute paths, once its pools are known to fit their models. Needs no cluster."""
-    pools = tuple(pool.model_copy(update={"model": find_bundle(spec.model_of(pool))}) for pool in spec.pools)
+    pools = tuple(pool.model_copy(update=_located(spec, pool)) for pool in spec.pools)
     store = spec.store.model_copy(update={"path": spec.store.path and storage.absolute(spec.store.path)})
     keys_file = spec.keys_file and storage.absolute(spec.keys_file)
     spec = spec.model_copy(update={"pools": pools, "store": store, "keys_file": keys_file})
@@ -67,10 +67,20 @@ def checked(spec: ServeSpec) -> ServeSpec:
     return spec
 
 
+def _located(spec: ServeSpec, pool: PoolSpec) -> dict[str, Any]:
+    """The pool's `model` as a bundle, and the rest of its profile as `profile`."""
+    try:
+        profile = locate(spec.profile_of(pool)).model_dump(mode="json", exclude_defaults=True)
+    except UserError as error:
+        raise UserError(f"{pool.name}: {error}" if len(spec.pools) > 1 else str(error)) from None
+    return {"model": profile.pop("model"), "profile": profile}
+
+
 def per_language(spec: ServeSpec) -> dict[str, Any]:
     """`spec` as a config's args, with a pool that scales from zero for each target language of its model."""
-    model = find_bundle(spec.model)
-    targets = sorted({target for targets in Manifest.read(model).directions.values() for target in targets})
+    located = {key: value for key, value in _located(spec, PoolSpec()).items() if value}
+    directions = Manifest.read(located["model"]).directions
+    targets = sorted({target for targets in directions.values() for target in targets})
     pools = [{"languages": [tag], "min_replicas": 0, "max_replicas": 2} for tag in targets]
     args = spec.model_dump(mode="json", exclude_unset=True)
-    return args | {"model": model, "pools": args.get("pools", pools)}
+    return args | located | {"pools": args.get("pools", pools)}

@@ -1,4 +1,4 @@
-"""One engine, as a Serve replica."""
+"""One engine, with all the models of its profile, as a Serve replica."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from manyway.errors import UserError
 from manyway.spec.decoding import SearchSpec
 from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.backend import Job, Output
+from manyway.workflows.load import open_backend
 
 
 class OtherModel(Exception):
@@ -20,12 +21,10 @@ class OtherModel(Exception):
 
 class Replica:
     def __init__(self, spec: ServeSpec, pool: PoolSpec) -> None:
-        from manyway.engine.engine import Engine  # the gateway imports this module, and has no torch
-
-        model = spec.model_of(pool)
-        manifest = Manifest.read(model)
-        self._languages = set(manifest.languages)
-        self._engine = Engine.open(model, spec.engine_of(pool, _cores()))
+        profile = spec.profile_of(pool)
+        manifest = Manifest.read(profile.model)
+        self._languages, self._tags = set(manifest.languages), set(manifest.codec.sentence_tags)
+        self._engine = open_backend(profile, spec.engine_of(pool, _cores()))
         self._peak_tokens = 0
         # A replica takes traffic only after this: its kernels are compiled, and its model works.
         source, targets = next(iter(manifest.directions.items()))
@@ -33,10 +32,10 @@ class Replica:
         try:
             self._engine.run(trials)
         except FloatingPointError as error:
-            raise UserError(f"{model} is damaged: {error}") from error
+            raise UserError(f"{profile.model} is damaged: {error}") from error
 
     async def run(self, jobs: Sequence[Job]) -> list[Output]:
-        if not all(job.source in self._languages and job.target in self._languages for job in jobs):
+        if not all(map(self._knows, jobs)):
             raise OtherModel
         futures = self._engine.submit(jobs)
         self._peak_tokens = max(self._peak_tokens, self._engine.queued_tokens, 1)
@@ -49,6 +48,10 @@ class Replica:
         finally:
             for future in futures:
                 future.cancel()
+
+    def _knows(self, job: Job) -> bool:
+        languages = job.source, job.target, *(language for _, language in job.others)
+        return self._languages.issuperset(languages) and self._tags.issuperset(job.tags)
 
     async def queued_tokens(self) -> int:
         return self._engine.queued_tokens

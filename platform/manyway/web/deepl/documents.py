@@ -15,6 +15,7 @@ from manyway.web.deepl.text import Wish
 from manyway.web.deepl.worker import Worker
 from manyway.web.fields import Fields, File
 from manyway.web.refusals import Refusal
+from manyway.web.service import Service
 from manyway.web.store.documents import RESULT, Order
 from manyway.web.store.shelf import QUOTA_EXCEEDED, owner_of
 
@@ -33,7 +34,7 @@ class _FileWish(Wish):
     encoding: str | None = Field(None, max_length=40)
     """Of a text file that is not Unicode and does not say."""
 
-    def order(self) -> Order:
+    def order(self, service: Service) -> Order:
         name = PurePath((self.filename or self.file.name).replace("\\", "/")).name[-MAX_NAME:]
         if not is_document(name):
             raise UserError(f"the file's name must end in one of {', '.join(sorted(SUFFIXES))}")
@@ -45,6 +46,7 @@ class _FileWish(Wish):
             target=self.target_lang,
             glossaries=self.glossaries,
             encoding=self.encoding,
+            tags=self.tags(service),
         )
 
 
@@ -63,7 +65,7 @@ def routes(shared: Shared, worker: Worker) -> APIRouter:
         asked, owner = _FileWish.parse(fields), owner_of(client)
         if len(asked.file.content) > store.spec.document_bytes:
             raise UserError(f"the file is over the limit of {store.spec.document_bytes} bytes")
-        item, key, state = await store.add(owner, asked.order(), asked.file.content)
+        item, key, state = await store.add(owner, asked.order(shared.service), asked.file.content)
         await worker.start(client, item, state, wait=PATIENCE_SECONDS)
         if state.error:
             await store.shelf.remove(owner, item)

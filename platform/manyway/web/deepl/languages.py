@@ -6,8 +6,10 @@ from functools import cached_property
 from babel import Locale
 
 from manyway.errors import UserError
-from manyway.translate.routes import Router
+from manyway.web.service import Service
 from manyway.web.store.glossaries import family
+
+FORMALITY_TAGS = {"more": "formal", "less": "informal"}
 
 # The official client refuses a plain EN or PT as the target.
 _VARIANTS = {"en": ("EN-GB", "EN-US"), "pt": ("PT-BR", "PT-PT")}
@@ -25,8 +27,8 @@ def name_of(tag: str) -> str:
 
 
 class Languages:
-    def __init__(self, router: Router) -> None:
-        self._router = router
+    def __init__(self, service: Service) -> None:
+        self._service, self._router = service, service.router
 
     def source_code(self, tag: str) -> str:
         """Without script or region, where that leads back to the same language."""
@@ -43,10 +45,14 @@ class Languages:
     @cached_property
     def targets(self) -> list[dict[str, object]]:
         tags = {target for _, target in self._directions}
-        codes = {code for tag in tags for code in _VARIANTS.get(tag, (tag.upper(), self.source_code(tag)))}
+        has_formality = {
+            code: set(FORMALITY_TAGS.values()).issubset(self._service.tags_for(tag))
+            for tag in tags
+            for code in _VARIANTS.get(tag, (tag.upper(), self.source_code(tag)))
+        }
         return [
-            {"language": code, "name": name_of(code), "supports_formality": False}
-            for code in sorted(codes - {tag.upper() for tag in _VARIANTS})
+            {"language": code, "name": name_of(code), "supports_formality": has_formality[code]}
+            for code in sorted(has_formality.keys() - {tag.upper() for tag in _VARIANTS})
         ]
 
     @cached_property

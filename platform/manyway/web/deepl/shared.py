@@ -17,7 +17,7 @@ class Shared:
     def __init__(self, service: Service, access: Access) -> None:
         self.service = service
         self.read = Reader(access, service.spec.limits, "auth_key")
-        self.languages = Languages(service.router)
+        self.languages = Languages(service)
         self.glossaries = glossaries_of(service)
         self.documents = Documents(service.spec.store)
         self.usage = Usage(service.spec.store.path)

@@ -7,8 +7,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from manyway.errors import UserError
+from manyway.web.deepl.languages import FORMALITY_TAGS
 from manyway.web.deepl.shared import Shared, errors
 from manyway.web.fields import Fields, Strings
+from manyway.web.service import Service
 from manyway.web.store.shelf import owner_of
 from manyway.web.texts import Markup, translate_texts
 
@@ -33,18 +36,25 @@ class Wish(Fields):
     """Default: detected."""
     glossary_id: str | None = Field(None, max_length=_MAX_ID)
     glossary_ids: _Names = Field([], max_length=MAX_GLOSSARIES)
-    formality: Literal["default", "prefer_more", "prefer_less"] = "default"
-    """Has no effect."""
+    formality: Literal["default", "more", "less", "prefer_more", "prefer_less"] = "default"
+    """For a model with the sentence tags `formal` and `informal`. With any other, `prefer_` has no effect."""
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_what_cannot_be_honoured(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if given.get("formality") in ("more", "less"):
-            raise ValueError(f"formality is not supported; leave it out, or send prefer_{given['formality']}")
         for name in ("style_id", "custom_instructions", "translation_memory_id"):
             if given.get(name):
                 raise ValueError(f"{name} is not supported")
         return given
+
+    def tags(self, service: Service) -> tuple[str, ...]:
+        tag = FORMALITY_TAGS.get(self.formality.removeprefix("prefer_"))
+        if tag and tag in service.tags_for(self.target_lang):
+            return (tag,)
+        if self.formality in FORMALITY_TAGS:
+            hint = f"leave formality out, or send prefer_{self.formality}"
+            raise UserError(f"the model for this target_lang has no sentence tag {tag!r}; {hint}")
+        return ()
 
     @property
     def glossaries(self) -> list[str]:
@@ -103,6 +113,7 @@ def routes(shared: Shared) -> APIRouter:
             markup=asked.markup,
             glossaries=asked.glossaries,
             split=asked.split_sentences != "0",
+            tags=asked.tags(shared.service),
         )
         shared.usage.add(owner_of(client), sum(map(len, asked.text)))
         shared.service.metrics.count_request(200)

@@ -15,7 +15,7 @@ from manyway.translate.segment import Segment
 from manyway.web.access import Client
 from manyway.web.deepl.shared import Shared
 from manyway.web.refusals import Refusal
-from manyway.web.store.documents import RESULT, SOURCE, Outcome, Upload, has_expired
+from manyway.web.store.documents import RESULT, SOURCE, Order, Outcome, Upload, has_expired
 from manyway.web.store.shelf import owner_of
 from manyway.web.texts import summary
 
@@ -101,9 +101,7 @@ class Worker:
                 glossary = await shared.glossaries.for_use(owner, order.glossaries, source, order.target)
             results: list[Translation] = []
             for part in self._slices(client, sizes):
-                results += await self._patiently(
-                    client, document.segments[part], order.target, source, glossary
-                )
+                results += await self._patiently(client, document.segments[part], order, source, glossary)
                 state.progress = len(results) / len(sizes)
             translated = await asyncio.to_thread(document.render, [result.segment for result in results])
         shared.usage.add(owner, characters := sum(sizes))
@@ -142,7 +140,7 @@ class Worker:
         self,
         client: Client | None,
         segments: Sequence[Segment],
-        target: str,
+        order: Order,
         source: str | None,
         glossary: Glossary | None,
     ) -> list[Translation]:
@@ -151,7 +149,13 @@ class Worker:
         while True:
             try:
                 (results,) = await self._shared.service.translate(
-                    client, segments, [target], source, glossary=glossary, one_document=True
+                    client,
+                    segments,
+                    [order.target],
+                    source,
+                    glossary=glossary,
+                    tags=order.tags,
+                    one_document=True,
                 )
                 return results
             except Refusal as refusal:

@@ -25,6 +25,7 @@ class Order(BaseModel):
     target: str
     glossaries: list[str]
     encoding: str | None
+    tags: tuple[str, ...] = ()
 
 
 class Outcome(BaseModel):
