@@ -21,7 +21,8 @@ from manyway.ops.decoding.packing import Arena, Matrix
 from manyway.ops.decoding.rows import PANEL
 from manyway.ops.decoding.team import GRAIN, Call, Tape, Team
 from manyway.spec.architecture import Architecture
-from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.data import DataSpec
+from manyway.spec.vocabulary import VocabularySpec
 from manyway.text.codec import Codec
 from manyway.workflows.calibrate import build_shortlist
 from manyway.workflows.prepare import prepare
@@ -121,6 +122,6 @@ def multiplications(model: Model, lines: list[str], beam: int) -> int:
         patch.object(FusedScorer, "encode", autospec=True, side_effect=FusedScorer.encode) as encode,
     ):
         manyway_side(str(model.bundle), beam, model.length, precision="int8", shortlist=False)(lines)
-    source_tokens = sum(len(call.args[1]) for call in encode.call_args_list)
+    source_tokens = sum(len(call.args[1][0].tokens) for call in encode.call_args_list)
     rows = sum(call.args[1] for call in step.call_args_list)
     return source_tokens * for_source + rows * (sum(matrices.values()) - for_source)

@@ -16,7 +16,7 @@ import torch
 
 from manyway.engine import engine as engine_module
 from manyway.engine.engine import Engine
-from manyway.engine.gpu import TensorNetwork
+from manyway.engine.gpu import Tensors
 from manyway.evaluate.metrics import chrf
 from manyway.spec.decoding import EngineSpec, SearchSpec
 from manyway.text.lines import read_lines
@@ -32,7 +32,7 @@ def open_on_gpu(model: str, precision: str, rehearse: bool) -> Engine:
     on_cpu = patch.object(
         engine_module,
         "_make_ready",
-        lambda network, order, *_: TensorNetwork(network, order, torch.device("cpu"), dtype),
+        lambda models, order, _: Tensors(models, order, torch.device("cpu"), dtype),
     )
     settings = {"device": "cpu"} if rehearse else {"device": "cuda", "precision": precision}
     with on_cpu if rehearse else nullcontext():

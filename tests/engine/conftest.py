@@ -3,7 +3,7 @@ import torch
 
 import toy
 from manyway.engine import engine
-from manyway.engine.gpu import TensorNetwork
+from manyway.engine.gpu import Tensors
 
 
 @pytest.fixture
@@ -19,5 +19,5 @@ def either_path(request, monkeypatch):
         monkeypatch.setattr(
             engine,
             "_make_ready",
-            lambda network, order, *_: TensorNetwork(network, order, cpu, torch.float32),
+            lambda models, order, _: Tensors(models, order, cpu, torch.float32),
         )

@@ -1,34 +1,37 @@
 """What is particular to the GPU's path. `either_path` puts it through the engine's other tests."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
 
 import naive
-from manyway.engine.gpu import TensorNetwork, TensorScorer
+from manyway.engine.gpu import Tensors
+from manyway.engine.models import Model, Models
 from manyway.ops.decoding.rows import Rows
 from manyway.search import pickers, rules
 from manyway.search.lane import Lane
-from manyway.search.request import Request
+from manyway.search.request import Request, Source
+from manyway.search.scorers import Member
 
 SIZE = 128
 
 
-def model(device="cpu", dtype=torch.float32):
-    return TensorNetwork(naive.network(SIZE), np.arange(SIZE, dtype=np.int32), torch.device(device), dtype)
+def scorer_of(head="best", device="cpu", dtype=torch.float32, passes=1, **shape):
+    rows = Rows.allocate(32, 128, np.zeros(SIZE, np.uint8))
+    models = Models([Model(naive.network(SIZE, **shape), None)])
+    members = [Member(0, rows, np.full(32, 0.5, np.float32), fused=place == 2) for place in range(passes)]
+    tensors = Tensors(models, np.arange(SIZE), torch.device(device), dtype)
+    return rows, tensors.scorer(members, 999, head, watched=passes > 1)
 
 
 def search(capture=None, dtype=torch.float32):
-    scorer = partial(TensorScorer, model(dtype=dtype), head="best", capture=capture)
-    lane = Lane(
-        Rows.allocate(32, 128, np.zeros(SIZE, np.uint8)), 999, scorer, [rules.well_formed], pickers.Best()
-    )
+    rows, scorer = scorer_of(dtype=dtype)
+    scorer._capture = capture
+    lane = Lane(rows, 999, scorer, [rules.well_formed], pickers.Best())
     for most in (3, 9, 40):
-        lane.admit(Request((5, 6, most), [2], [7] * most, 2, beam=1, least=0, most=most))
+        lane.admit(Request((Source((5, 6, most)),), [2], [7] * most, 2, beam=1, least=0, most=most))
     for most in (4, 5):
-        lane.admit(Request((most,), [2], [], 2, beam=4, least=0, most=most))
+        lane.admit(Request((Source((most,)),), [2], [], 2, beam=4, least=0, most=most))
     found = {}
     while lane.requests:
         found |= lane.step()
@@ -52,9 +55,12 @@ def test_a_captured_step_that_differs_is_refused():
 
 
 @pytest.mark.parametrize("head", ["best", "draw", "probe"])
-def test_a_step_never_reads_a_value_on_the_host(head):
+@pytest.mark.parametrize(
+    "more", [{}, {"passes": 3, "positions": "rotary"}, {"kind": "lstm", "coverage_input": True}]
+)
+def test_a_step_never_reads_a_value_on_the_host(head, more):
     """Tensors on the meta device have no values, so `item`, `nonzero` or a copy to the host would raise."""
-    scorer = model("meta", torch.bfloat16).scorer(Rows.allocate(32, 128, np.zeros(SIZE, np.uint8)), 99, head)
+    _, scorer = scorer_of(head, "meta", torch.bfloat16, **more)
     scorer._compute(8, 32)
     with pytest.raises((RuntimeError, NotImplementedError), match="meta"):
         scorer.step(1)

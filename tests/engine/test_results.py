@@ -14,9 +14,9 @@ import naive
 import toy
 from manyway.engine import wording
 from manyway.engine.engine import Engine
+from manyway.engine.models import Model, Models
 from manyway.errors import UserError
 from manyway.spec.decoding import EngineSpec, SearchSpec
-from manyway.text.codec import Codec, Frame
 from manyway.translate.backend import Job
 
 CORPUS = toy.corpus(40, seed=3)
@@ -49,26 +49,17 @@ def liking(codec, *pieces, **shape):
     return network
 
 
-class TaggedTarget(Codec):
-    """Frames as M2M-100 has them."""
-
-    def frame(self, source, target):
-        tags = [self.vocabulary.id_of(self.tags[language]) for language in (source, target)]
-        return Frame((tags[0],), (self.end, tags[1]), self.end)
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_engine_equals_a_naive_search(codec, either_path, shape):
     if shape:
-        codec = TaggedTarget(codec.spec, codec.vocabulary, codec.languages)
+        codec = codec.with_spec(target_tag="decoder", source_tag=True)
     network = naive.network(len(codec) + 3, **shape)
     network.embedding[codec.end] *= 4 if shape else 1  # so that hypotheses end early, not at the cap
     if network.output_bias is not None:
         network.output_bias[codec.end] = 4
     jobs = [job(text, beam=beam, n_best=beam, max_length=6) for text in CORPUS["en"][:4] for beam in (1, 4)]
     jobs.append(job(prefix="Pfei kä", n_best=4, min_length=2, max_length=4, length_penalty=0.5))
-    breaks = [id_ for id_ in range(len(codec)) if len(f"a{codec.target_text([id_])}b".splitlines()) > 1]
-    banned = [*codec.banned, *breaks, *range(len(codec), len(codec) + 3)]
+    banned = [*naive.unwritten(codec), *range(len(codec), len(codec) + 3)]
     lengths = set()
     for asked, output in zip(jobs, engine_of(network, codec).run(jobs), strict=True):
         search, prefix = asked.search, codec.target_ids(asked.prefix)
@@ -209,7 +200,7 @@ def test_banned_ids_and_line_breaks_are_never_chosen(codec, either_path):
 
 
 def test_line_breaks_and_blanks_spelt_in_bytes_do_not_get_out(codec):
-    words = wording.Wording(codec, naive.network(len(codec)).shape, None)
+    words = wording.Wording(Models([Model(naive.network(len(codec)), codec)]), None)
 
     def output(source, spelt):
         pieces = [codec.vocabulary.id_of(f"<0x{byte:02X}>") for byte in spelt.encode()]

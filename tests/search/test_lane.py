@@ -10,7 +10,7 @@ from manyway.ops.decoding import rows as field
 from manyway.ops.decoding.rows import PANEL, Rows
 from manyway.search import pickers, rules
 from manyway.search.lane import Lane
-from manyway.search.request import Request
+from manyway.search.request import Request, Source
 
 END, BANNED, SIZE = 0, 1, 7
 KINDS = np.array([rules.END, rules.BANNED] + [0] * (SIZE - 2) + [rules.BANNED] * (PANEL - SIZE), np.uint8)
@@ -28,9 +28,13 @@ class TableScorer:
     def __init__(self, rows, cells):
         self.rows, self.cache, self.encoded = rows, np.full(cells, 77), []
 
-    def encode(self, tokens, lengths, adapters, cells):
-        self.cache[cells] = tokens
-        self.encoded += lengths.tolist()
+    def admit(self, slot, request):
+        pass
+
+    def encode(self, readings):
+        (reading,) = readings
+        self.cache[reading.cells] = reading.tokens
+        self.encoded += reading.lengths.tolist()
 
     def step(self, count):
         rows = self.rows
@@ -48,9 +52,13 @@ class TableScorer:
             rows.log_probs[row, :SIZE] = scores[rows.candidates[row, :SIZE]]
 
 
+def source(*tokens):
+    return (Source(tokens),)
+
+
 def lane_of(capacity=9, cells=200):
     scorer = TableScorer(Rows.allocate(capacity, 16, KINDS), cells)
-    return Lane(scorer.rows, cells, lambda *_: scorer, [rules.well_formed], pickers.Best()), scorer
+    return Lane(scorer.rows, cells, scorer, [rules.well_formed], pickers.Best()), scorer
 
 
 @st.composite
@@ -58,7 +66,7 @@ def requests(draw):
     tokens = st.integers(2, SIZE - 1)
     prefix = draw(st.lists(tokens, max_size=2))
     return Request(
-        source=tuple(draw(st.lists(st.integers(2, 3), min_size=1, max_size=3))),
+        sources=source(*draw(st.lists(st.integers(2, 3), min_size=1, max_size=3))),
         frame=[END, *draw(st.lists(st.sampled_from([BANNED, END]), max_size=1))],
         prefix=prefix,
         end=END,
@@ -96,14 +104,14 @@ def test_the_search_equals_the_naive_one_while_slots_are_reused_and_given_up(ask
 def test_sentences_with_one_source_are_encoded_once():
     lane, scorer = lane_of()
     for frame in ([END, 2], [END, 3], [END, 4]):
-        lane.admit(Request((2, 3, 4), frame, [], END, beam=2, least=0, most=4))
+        lane.admit(Request(source(2, 3, 4), frame, [], END, beam=2, least=0, most=4))
     lane.step()
     assert scorer.encoded == [3]
 
 
 def test_a_sentence_waits_for_rows_and_for_cells():
     lane, _ = lane_of(capacity=4, cells=30)
-    lane.admit(Request((2,), [END], [], END, beam=3, least=0, most=5))
-    assert lane.has_room(Request((3,), [END], [], END, beam=1, least=0, most=5))
-    assert not lane.has_room(Request((3,), [END], [], END, beam=2, least=0, most=1))
-    assert not lane.has_room(Request((3,), [END], [], END, beam=1, least=0, most=6))
+    lane.admit(Request(source(2), [END], [], END, beam=3, least=0, most=5))
+    assert lane.has_room(Request(source(3), [END], [], END, beam=1, least=0, most=5))
+    assert not lane.has_room(Request(source(3), [END], [], END, beam=2, least=0, most=1))
+    assert not lane.has_room(Request(source(3), [END], [], END, beam=1, least=0, most=6))

@@ -1,19 +1,26 @@
-"""A network as two tapes of fused kernels: the encoder, and one step of the decoder."""
+"""Networks as tapes of fused kernels: for each an encoder, and for all together one step of the decoders."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 
-from manyway.engine.trace import Attention, Read, Trace, Weights, bind
-from manyway.model.transformer import Transformer
+from manyway.engine.models import Model, Models
+from manyway.engine.tape import Cache, Weights, bind
+from manyway.engine.trace import Trace
+from manyway.ops import plain
 from manyway.ops.decoding import output
-from manyway.ops.decoding.packing import Arena
+from manyway.ops.decoding.packing import Arena, Order
 from manyway.ops.decoding.rows import (
     ADAPTER,
     CELL,
     FORBIDDEN,
     FORCED,
     IMPOSSIBLE,
+    PANEL,
     POSITION,
     RANK,
     SLOT,
@@ -21,10 +28,11 @@ from manyway.ops.decoding.rows import (
     TOKEN,
     WANTED,
     Head,
-    Rows,
 )
 from manyway.ops.decoding.team import Call, Tape, Team
 from manyway.ops.simd import LANES
+from manyway.search.request import Request
+from manyway.search.scorers import Member, Reading
 from manyway.search.tree import Ints
 
 SMALL_STEP = 16e6
@@ -34,44 +42,62 @@ ENCODER_ROWS = 384
 _SOURCE_PORTS = ("starts", "lengths", "adapters", "positions", "tokens", "cells")
 
 
-class FusedNetwork:
-    """Packed weights and their threads. Below fp32, keys and values are kept in bfloat16."""
+class Fused:
+    """Packed weights, and the threads that they share."""
 
-    def __init__(self, network: Transformer, order: Ints, precision: str, threads: int, read: Read) -> None:
-        shape = network.shape
-        weights = Weights(network, order, precision, read)
-        self.shape, self.precision, self.team = shape, precision, Team(threads)
-        self.cell_size = 2 * len(weights.by_head)
-        self.caches = [f"cache {layer}" for layer in range(shape.decoder_layers)]
-        encoder: Any = Trace(weights, Attention("counting", 1, "starts", "lengths"))
-        for cache, key_value in zip(self.caches, network.encode(encoder, "tokens"), strict=True):
-            encoder.remember(key_value, 2, cache, "cells")
-        decoder: Any = Trace(
-            weights,
-            Attention("ancestry", shape.max_length, "counting", "positions", more=1),
-            Attention("sources", shape.max_length, "slots", "lengths"),
-        )
-        decoder.score(network.decode(decoder, "tokens", self.caches))
-        self.encoder, self.decoder = encoder.finish(), decoder.finish()
+    def __init__(self, models: Models, order: Order, precision: str, threads: int) -> None:
+        self._team = Team(threads)
+        self._networks = [
+            _Traced(model, order, models.adapter_languages, model.precision or precision)
+            for model in models.all
+        ]
         # More rows share each reading of the weights, but push their own keys and values out of the cache.
-        step_size = sum(weight.numel() for weight in network.decoder.parameters()) + network.embedding.numel()
-        self.capacity = 96 if step_size < SMALL_STEP else 192
+        self.capacity = 96 if self._networks[0].step_size < SMALL_STEP else 192
 
-    def scorer(self, rows: Rows, cells: int, head: Head) -> "FusedScorer":
-        return FusedScorer(self, rows, cells, head)
+    def scorer(self, members: Sequence[Member], cells: int, head: Head, watched: bool) -> "FusedScorer":
+        arena = Arena()
+        passes = [
+            _Pass(self._networks[member.network], member, cells, watched and not place, self._team, arena)
+            for place, member in enumerate(members)
+        ]
+        return FusedScorer(passes, head, self._team, arena)
 
     def close(self) -> None:
-        self.team.close()
+        self._team.close()
 
 
-class FusedScorer:
-    def __init__(self, model: FusedNetwork, rows: Rows, cells: int, head: Head) -> None:
-        arena, cell, self._team = Arena(), model.cell_size, model.team
-        longest = max(model.shape.max_length, ENCODER_ROWS, rows.capacity)
-        stored = np.float32 if model.precision == "fp32" else np.uint16
-        scratch = arena.zeros((self._team.parts, max(longest * LANES, cell)))
+class _Traced:
+    def __init__(self, model: Model, order: Order, adapter_languages: Sequence[str], precision: str) -> None:
+        network = model.network
+        weights = Weights(network, order, adapter_languages, precision, model.read)
+        self.shape, self.fertility = network.shape, Cache(PANEL)
+        self.widest = max(len(each.plain) for each in (weights, weights.beside) if each)
+        self.step_size = sum(map(torch.numel, (*network.decoder.parameters(), network.embedding)))
+        encoder: Any = Trace(weights, decodes=False)
+        encoded = network.encode(encoder, "tokens")
+        encoder.remember_source(encoded)
+        if network.shape.fertility:
+            encoder.remember(network.fertility_logits(encoder, encoded), self.fertility, PANEL)
+        decoder: Any = Trace(weights, decodes=True)
+        decoder.score(network.decode(decoder, "tokens", weights.caches))
+        self.encoder, self.decoder = encoder.finish(), decoder.finish()
+        self.watched_decoder = [decoder.when_watched.get(id(call), call) for call in self.decoder]
+
+
+class _Pass:
+    """A member's caches, its encoder, and the calls that leave its logits."""
+
+    def __init__(
+        self, network: _Traced, member: Member, cells: int, watched: bool, team: Team, arena: Arena
+    ) -> None:
+        rows, shape = member.rows, network.shape
+        self.member, self._network, self._team = member, network, team
+        self.reads_source = not shape.is_language_model
+        self._cached = cache(lambda kept: arena.zeros((cells, kept.size), kept.dtype))
+        length, panels, fields = rows.ancestry.shape[1], rows.panels.shape[1], rows.fields
+        longest = max(length, ENCODER_ROWS, rows.capacity)
+        scratch = arena.zeros((team.parts, max(longest * LANES, network.widest)))
         shared = {
-            **{cache: arena.zeros((cells, cell), stored) for cache in model.caches},
             "counting": np.arange(longest, dtype=np.int32),
             "ones": np.ones(longest, np.float32),
             "scales": arena.zeros((longest,)),
@@ -80,49 +106,80 @@ class FusedScorer:
             "scratch": scratch,
             "scratch size": scratch.shape[1],
         }
-        self._source = np.zeros((len(_SOURCE_PORTS), longest), np.int32)
-        ports = dict(zip(_SOURCE_PORTS, self._source, strict=True))
-        ports["encoder cache"] = arena.zeros((longest, cell), stored)
-        self._encoder = Tape(bind(model.encoder, shared | ports, longest, arena))
-        self._decoder = Tape(self._bind_step(model, rows, shared, head, arena))
+        names = [*_SOURCE_PORTS, *(f"factor {number}" for number in range(len(shape.source_factors)))]
+        self._source = np.zeros((len(names), longest), np.int32)
+        ports = dict(zip(names, self._source, strict=True))
+        self._encoder = Tape(bind(network.encoder, shared | ports, longest, arena, self._cached))
 
-    def encode(self, tokens: Ints, lengths: Ints, adapters: Ints, cells: Ints) -> None:
-        starts, lengths, adapters = np.repeat([lengths.cumsum() - lengths, lengths, adapters], lengths, 1)
-        table = np.array([starts, lengths, adapters, np.arange(len(tokens)) - starts, tokens, cells])
-        first = 0
-        while first < len(tokens):
-            beyond = first + ENCODER_ROWS
-            last = int(max(starts[beyond], first + lengths[first])) if beyond < len(tokens) else len(tokens)
-            self._source[:, : last - first] = table[:, first:last]
-            self._source[0, : last - first] -= first
-            self._team.run(self._encoder, last - first)
-            first = last
-
-    def step(self, count: int) -> None:
-        self._team.run(self._decoder, count)
-
-    def _bind_step(
-        self, model: FusedNetwork, rows: Rows, shared: dict[str, Any], head: Head, arena: Arena
-    ) -> list[Call]:
-        fields, columns, panels = rows.fields, len(rows.kinds), rows.panels.shape[1]
-        logits = arena.zeros((rows.capacity, columns))
         # An odd number of cache lines, or the rows' summaries would all fall into a few of the cache's sets.
         summaries = arena.zeros((rows.capacity, 2, (-(-panels // LANES) | 1) * LANES))
         summaries[:, 0] = IMPOSSIBLE
-        stride = summaries.shape[2]
+        self.scores = arena.zeros((rows.capacity, len(rows.kinds))), summaries, summaries.shape[2]
+        self.coverage = arena.zeros((cells if watched or shape.coverage_input else 0, length))
         ports = {
             **{"tokens": fields[TOKEN], "cells": fields[CELL], "positions": fields[POSITION]},
             **{"slots": fields[SLOT], "lengths": fields[SOURCE_LENGTH], "adapters": fields[ADAPTER]},
             **{"ancestry": rows.ancestry, "sources": rows.sources, "panels": rows.panels},
-            **{"logits": logits, "summaries": summaries, "summary size": stride},
+            **{"longest": length, "coverage": self.coverage},
+            **dict(zip(("logits", "summaries", "summary size"), self.scores, strict=True)),
         }
-        calls = bind(model.decoder, shared | ports, rows.capacity, arena)
-        scored = rows.candidates, rows.log_probs, logits, summaries, stride
+        decoder = network.watched_decoder if watched else network.decoder
+        self.calls = bind(decoder, shared | ports, rows.capacity, arena, self._cached)
+
+    def encode(self, reading: Reading) -> None:
+        tokens, lengths, adapters, cells, factors = reading
+        starts, lengths, adapters = np.repeat([lengths.cumsum() - lengths, lengths, adapters], lengths, 1)
+        table = np.array(
+            [starts, lengths, adapters, np.arange(len(tokens)) - starts, tokens, cells, *factors]
+        )
+        first = 0
+        while first < len(tokens):
+            beyond = first + ENCODER_ROWS
+            last = int(max(starts[beyond], first + lengths[first])) if beyond < len(tokens) else len(tokens)
+            self._source[:, : last - first] = table[: len(self._source), first:last]
+            self._source[0, : last - first] -= first
+            self._team.run(self._encoder, last - first)
+            first = last
+
+    def fertility(self, cells: Ints) -> NDArray[np.float32]:
+        if not self._network.shape.fertility:
+            return np.ones(len(cells), np.float32)
+        return plain.fertility(torch.from_numpy(self._cached(self._network.fertility)[cells, :1])).numpy()
+
+
+class FusedScorer:
+    def __init__(self, passes: Sequence[_Pass], head: Head, team: Team, arena: Arena) -> None:
+        first, *others = passes
+        self.watcher, self._team = first, team
+        self._encoders = [each for each in passes if each.reads_source]
+        rows, calls = first.member.rows, list(first.calls)
+        fields, columns, normalisers = rows.fields, len(rows.kinds), arena.zeros((rows.capacity,))
+        for other in others:
+            how = fields[SLOT], other.member.weights, int(other.member.fused), normalisers
+            calls += [
+                *other.calls,
+                Call(output.combine, (*first.scores, *other.scores[:2], *how), 2 * columns),
+            ]
+        scored = rows.candidates, rows.log_probs, *first.scores
         ruled = *scored, rows.kinds, fields[FORBIDDEN], fields[FORCED]
-        if head == "draw":
-            scratch = arena.zeros((self._team.parts, columns))
-            chance = fields[SLOT], fields[POSITION], fields[RANK], rows.sampling, scratch
-            return [*calls, Call(output.draw, (*ruled, columns, *chance), 4 * columns)]
         if head == "probe":
             calls.append(Call(output.probe, scored, 600))
-        return [*calls, Call(output.best, (*ruled, fields[WANTED]), 600)]
+        if head == "draw":
+            scratch = arena.zeros((team.parts, columns))
+            chance = fields[SLOT], fields[POSITION], fields[RANK], rows.sampling, scratch
+            calls.append(Call(output.draw, (*ruled, columns, *chance), 4 * columns))
+        else:
+            calls.append(Call(output.best, (*ruled, fields[WANTED]), 600))
+        if passes[-1].member.fused:
+            calls.append(Call(output.restore, (rows.log_probs, normalisers), 10))
+        self._step = Tape(calls)
+
+    def admit(self, slot: int, request: Request) -> None:
+        """The rows say all that it needs."""
+
+    def encode(self, readings: Sequence[Reading]) -> None:
+        for each in self._encoders:
+            each.encode(readings[each.member.source])
+
+    def step(self, count: int) -> None:
+        self._team.run(self._step, count)

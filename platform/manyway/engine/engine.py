@@ -5,84 +5,67 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import partial
-from typing import Protocol, Self
+from typing import Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
 from manyway import storage
-from manyway.bundle.manifest import Manifest
-from manyway.bundle.weights import load_network, read_weight
-from manyway.engine.cpu import FusedNetwork
-from manyway.engine.gpu import TensorNetwork
+from manyway.engine.cpu import Fused
+from manyway.engine.gpu import Tensors
+from manyway.engine.lanes import Device, Lanes, Variant
+from manyway.engine.models import Model, Models
 from manyway.engine.scheduler import Scheduler, Ticket
 from manyway.engine.shortlist import Shortlist
-from manyway.engine.trace import Read
 from manyway.engine.wording import Wording
 from manyway.errors import UserError
-from manyway.model.transformer import Transformer
-from manyway.ops.decoding.rows import MAX_BEAM, Head, Rows
-from manyway.search import pickers, rules
-from manyway.search.lane import Lane, Scorer
+from manyway.model.network import Network
+from manyway.ops.decoding.packing import Order
 from manyway.search.request import Request
-from manyway.search.terms import Banks
 from manyway.spec.decoding import EngineSpec
 from manyway.text.codec import Codec
 from manyway.translate.backend import Job, Output
 
-CELLS_FOR_A_ROW = 128
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-class Network(Protocol):
-    """A network's weights, made ready for a device."""
-
-    capacity: int
-    """The most rows in a step."""
-
-    def scorer(self, rows: Rows, cells: int, head: Head) -> Scorer: ...
-
-    def close(self) -> None: ...
 
 
 class Engine:
     """Thread-safe. It keeps its own copy of the weights; `spec` holds the settings that it came to."""
 
     def __init__(
-        self,
-        network: Transformer,
-        codec: Codec,
-        spec: EngineSpec,
-        shortlist: Shortlist | None = None,
-        read: Read = Tensor.detach,
+        self, network: Network | Models, codec: Codec, spec: EngineSpec, shortlist: Shortlist | None = None
     ) -> None:
         if spec.shortlist and not shortlist:
             raise UserError("this model has no shortlist; training makes one")
+        models = network if isinstance(network, Models) else Models([Model(network, codec)])
         shortlist = None if spec.shortlist is False else shortlist
         self.codec = codec
         self.spec = _complete(spec).model_copy(update={"shortlist": bool(shortlist)})
-        self._wording = Wording(codec, network.shape, shortlist)
-        ready = _make_ready(network, self._wording.order, self.spec, read)
-        build_lane = partial(_build_lane, ready, self._wording, network.shape.max_length)
-        self._scheduler = Scheduler(build_lane, ready.close)
+        self._wording = Wording(models, shortlist)
+        self._writers = {language: models.writers(language) for language in codec.languages}
+        device = _make_ready(models, self._wording.columns.order, self.spec)
+        self._scheduler = Scheduler(Lanes(device, self._wording.columns, models).build, device.close)
         self._close = weakref.finalize(self, self._scheduler.close)
 
     @classmethod
-    def open(cls, location: storage.Location, spec: EngineSpec) -> Self:
-        folder = storage.fetch(location)
-        manifest = Manifest.read(folder)
-        shape, defaults = manifest.architecture, manifest.defaults
+    def open(
+        cls,
+        location: storage.Location,
+        spec: EngineSpec,
+        ensemble: Sequence[storage.Location] = (),
+        lm: storage.Location | None = None,
+        weights: Sequence[float] = (),
+    ) -> Self:
+        """`weights` has one number for the model, and one for each of the `ensemble`. Default: equal."""
+        named = zip((location, *ensemble), weights or [1.0] * (1 + len(ensemble)), strict=True)
+        models = Models([Model.open(*each) for each in named], Model.open(lm) if lm else None)
+        main, choices = models.ensemble[0], [model.defaults for model in models.ensemble if model.defaults]
         if _complete(spec).device == "cpu":
-            chosen = {"precision": defaults.precision, "shortlist": defaults.shortlist}
+            models = models if spec.precision else models.with_own_precisions()
+            chosen = {"precision": choices[0].precision, "shortlist": all(each.shortlist for each in choices)}
             spec = EngineSpec(**chosen | spec.model_dump(exclude_none=True))
-        codec = Codec.load(folder, manifest.codec, manifest.languages)
-        shortlist = Shortlist.open(folder, codec, shape.vocabulary_size) if spec.shortlist else None
-        network = load_network(folder, shape)
-        names = {id(weight): name for name, weight in network.named_parameters()}
-        return cls(network, codec, spec, shortlist, lambda weight: read_weight(folder, names[id(weight)]))
+        size = main.network.shape.vocabulary_size
+        shortlist = Shortlist.open(storage.fetch(location), main.codec, size) if spec.shortlist else None
+        return cls(models, main.codec, spec, shortlist)
 
     @property
     def queued_tokens(self) -> int:
@@ -100,16 +83,15 @@ class Engine:
         return list(promises)
 
     def run(self, jobs: Sequence[Job]) -> list[Output]:
-        tickets = self._search([self._wording.request(job) for job in jobs])
+        tickets = self._search(jobs, [self._wording.request(job) for job in jobs])
         return [self._output(job, ticket) for job, ticket in zip(jobs, tickets, strict=True)]
 
     def score(self, jobs: Sequence[Job], translations: Sequence[str]) -> list[float]:
-        tickets = self._search(
-            [self._wording.request(*pair) for pair in zip(jobs, translations, strict=True)]
-        )
-        return [
-            self._wording.score(job, ticket.result()[0]) for job, ticket in zip(jobs, tickets, strict=True)
-        ]
+        self._wording.refuse_scoring()
+        return [output.hypotheses[0].score for output in self._force(jobs, translations, align=False)]
+
+    def align(self, jobs: Sequence[Job], translations: Sequence[str]) -> list[Output]:
+        return self._force(jobs, translations, align=True)
 
     def close(self) -> None:
         """Stop the engine's threads. Futures that are not done fail."""
@@ -124,7 +106,18 @@ class Engine:
     def _output(self, job: Job, ticket: Ticket) -> Output:
         return self._wording.output(job, ticket.request, ticket.result())
 
-    def _search(self, requests: list[Request]) -> list[Ticket]:
+    def _force(self, jobs: Sequence[Job], translations: Sequence[str], align: bool) -> list[Output]:
+        pairs = list(zip(jobs, translations, strict=True))
+        tickets = self._search(jobs, [self._wording.request(*pair, align) for pair in pairs])
+        return [
+            self._wording.given(*pair, ticket.request, ticket.result()[0])
+            for pair, ticket in zip(pairs, tickets, strict=True)
+        ]
+
+    def _ticket(self, job: Job, request: Request, on_settled: Callable[[Ticket], None]) -> Ticket:
+        return Ticket(request, Variant.of(request, self._writers[job.target]), on_settled)
+
+    def _search(self, jobs: Sequence[Job], requests: list[Request]) -> list[Ticket]:
         """Wait for them all. A future for each would cost a tenth of a small model's time."""
         settled, all_settled = itertools.count(1), threading.Event()
 
@@ -132,7 +125,7 @@ class Engine:
             if next(settled) == len(requests):
                 all_settled.set()
 
-        tickets = [_ticket(request, count) for request in requests]
+        tickets = [self._ticket(*pair, count) for pair in zip(jobs, requests, strict=True)]
         self._scheduler.submit(tickets)
         try:
             if tickets:
@@ -151,7 +144,7 @@ class _Promise(Future[Output]):
         self._engine, self._job = engine, job
         self.ticket: Ticket | None = None
         try:
-            self.ticket = _ticket(engine._wording.request(job), self._keep)
+            self.ticket = engine._ticket(job, engine._wording.request(job), self._keep)
         except Exception as error:
             self.set_exception(error)
 
@@ -170,10 +163,6 @@ class _Promise(Future[Output]):
                 self.set_exception(error)
 
 
-def _ticket(request: Request, on_settled: Callable[[Ticket], None]) -> Ticket:
-    return Ticket(request, "draw" if request.sampling else "probe" if request.terms else "best", on_settled)
-
-
 def _complete(spec: EngineSpec) -> EngineSpec:
     """The settings with the device and the precision decided."""
     if spec.device == "cuda" and not torch.cuda.is_available():
@@ -186,19 +175,8 @@ def _complete(spec: EngineSpec) -> EngineSpec:
     return spec.model_copy(update={"device": "cuda", "precision": spec.precision or half})
 
 
-def _make_ready(network: Transformer, order: NDArray[np.int32], spec: EngineSpec, read: Read) -> Network:
+def _make_ready(models: Models, order: Order, spec: EngineSpec) -> Device:
     assert spec.precision
     if spec.device == "cpu":
-        return FusedNetwork(network, order, spec.precision, spec.threads or torch.get_num_threads(), read)
-    return TensorNetwork(network, order, torch.device("cuda", 0), DTYPES[spec.precision])
-
-
-def _build_lane(network: Network, wording: Wording, length: int, head: Head) -> Lane:
-    rows = Rows.allocate(network.capacity, length, wording.kinds)
-    cells = max(CELLS_FOR_A_ROW * network.capacity, (MAX_BEAM + 1) * length)
-    scorer = partial(network.scorer, head=head)
-    if head == "probe":
-        banks = Banks(wording.spellings)
-        return Lane(rows, cells, scorer, [rules.well_formed, banks.constrain], banks)
-    picker = pickers.Each() if head == "draw" else pickers.Best()
-    return Lane(rows, cells, scorer, [rules.well_formed], picker)
+        return Fused(models, order, spec.precision, spec.threads or torch.get_num_threads())
+    return Tensors(models, order, torch.device("cuda", 0), DTYPES[spec.precision])

@@ -1,40 +1,41 @@
-"""A network in torch tensors, with static buffers, so that a step can be captured as a CUDA graph.
+"""Networks in torch tensors, with static buffers, so that a step can be captured as a CUDA graph.
 
 All but the capture also runs on a CPU, where it is the reference for the fused kernels.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
+from manyway.engine.cached import Cached, Memory, TensorNetwork
+from manyway.engine.models import Models
 from manyway.model.packed import Packed
-from manyway.model.positions import sinusoids
-from manyway.model.transformer import Transformer
 from manyway.ops import plain as packed_ops
 from manyway.ops.decoding import plain
+from manyway.ops.decoding.packing import Order
 from manyway.ops.decoding.rows import (
     ADAPTER,
     CELL,
     FORBIDDEN,
     FORCED,
-    IMPOSSIBLE,
     MAX_BEAM,
-    PANEL,
     POSITION,
     RANK,
     SLOT,
     SOURCE_LENGTH,
     TOKEN,
     Head,
-    Rows,
 )
 from manyway.ops.layout import Layout
+from manyway.search.request import Request
+from manyway.search.scorers import Member, Reading
 from manyway.search.tree import Ints
 
 ROW_COUNTS = (8, 32, 128, 256, 512)
@@ -44,100 +45,68 @@ LEAST_LENGTH = 32
 Step = Callable[[], None]
 
 
-class TensorNetwork:
-    """A copy of a network on a device, with its embedding in the order of columns."""
-
+class Tensors:
     capacity = ROW_COUNTS[-1]
 
-    def __init__(self, network: Transformer, order: Ints, device: torch.device, dtype: torch.dtype) -> None:
-        self.device, self.dtype = device, dtype
-        weights = {name: tensor.to(device, dtype, copy=True) for name, tensor in network.state_dict().items()}
-        ids, padding = torch.from_numpy(order).to(device), -len(order) % PANEL
-        bias = weights.get("output_bias", torch.zeros(len(order), device=device))
-        self.output_bias = F.pad(bias.float()[ids], (0, padding), value=IMPOSSIBLE)
-        weights["embedding"] = F.pad(weights["embedding"][ids], (0, 0, 0, padding))
-        weights.pop("output_bias", None)
-        shape = network.shape.model_copy(
-            update={"vocabulary_size": len(order) + padding, "output_bias": False}
-        )
-        with torch.device("meta"):
-            self.network = Transformer(shape)
-        self.network.load_state_dict(weights, assign=True)
-        self.network.requires_grad_(False)
-        self.positions = sinusoids(network.shape, device)
+    def __init__(self, models: Models, order: Order, device: torch.device, dtype: torch.dtype) -> None:
+        self._networks = [
+            TensorNetwork(model.network, order, models.adapter_languages, device, dtype)
+            for model in models.all
+        ]
+        self._captures = device.type == "cuda"
 
-    def scorer(self, rows: Rows, cells: int, head: Head) -> "TensorScorer":
-        capture = partial(_capture, torch.cuda.graph_pool_handle()) if self.device.type == "cuda" else None
-        return TensorScorer(self, rows, cells, head, capture)
+    def scorer(self, members: Sequence[Member], cells: int, head: Head, watched: bool) -> "TensorScorer":
+        passes = [
+            _Pass(self._networks[member.network], member, cells, watched and not place)
+            for place, member in enumerate(members)
+        ]
+        capture = partial(_capture, torch.cuda.graph_pool_handle()) if self._captures else None
+        return TensorScorer(passes, head, capture)
 
     def close(self) -> None:
         """It holds nothing but tensors."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Cached(Packed):
-    """A decoder's context for one token of each row."""
+class _Pass:
+    """A member's caches and its copy of the rows."""
 
-    table: Tensor
-    sinusoids: Tensor
-    caches: Tensor
-    ancestry: Tensor
-    sources: Tensor
-    layout: Layout = field(default_factory=lambda: Layout.of([]))
-
-    def embed(self, network: Transformer, ids: Tensor) -> Tensor:
-        positions = F.embedding(self.table[POSITION], self.sinusoids)
-        return packed_ops.embed(network.embedding, ids, network.embedding_scale, positions, 0.0)
-
-    def attend(self, layer: int, query_key_value: Tensor) -> Tensor:
-        width = query_key_value.shape[1] // 3
-        self.caches[layer].index_copy_(0, self.table[CELL].long(), query_key_value[:, width:])
-        query, lengths = query_key_value[:, :width], self.table[POSITION] + 1
-        return plain.attend(query, self.caches[layer], self.ancestry, lengths, self.heads)
-
-    def attend_source(self, layer: int, query: Tensor, key_value: Tensor) -> Tensor:
-        return plain.attend(query, key_value, self.sources, self.table[SOURCE_LENGTH], self.heads)
-
-
-class TensorScorer:
-    """The host waits once between steps, for the candidates. `capture` records a step for replay."""
-
-    def __init__(
-        self,
-        model: TensorNetwork,
-        rows: Rows,
-        cells: int,
-        head: Head,
-        capture: Callable[[Step], Step] | None,
-    ) -> None:
-        shape = model.network.shape
-        self._model, self._rows, self._head, self._capture = model, rows, head, capture
-        self._on_device = {
-            part.name: torch.from_numpy(getattr(rows, part.name)).to(model.device, copy=True)
-            for part in fields(rows)
+    def __init__(self, model: TensorNetwork, member: Member, cells: int, watched: bool) -> None:
+        rows, length = member.rows, member.rows.ancestry.shape[1]
+        self.member, self._model, self._device = member, model, model.output_bias.device
+        self._on_host = {part.name: getattr(rows, part.name) for part in fields(rows)} | {
+            "weights": member.weights
         }
+        self.on_device = {name: self._upload(array).clone() for name, array in self._on_host.items()}
         self._spare_cell = cells  # where the rows that pad a step write
-        self._caches = torch.zeros(
-            shape.decoder_layers, cells + 1, 2 * shape.width, device=model.device, dtype=model.dtype
+        self._memory = Memory.of(model.network, cells + 1, length, watched)
+        self.coverage = np.zeros((cells if watched else 0, length), np.float32)
+        self._fertility = np.ones(cells, np.float32)
+
+    def encode(self, reading: Reading) -> None:
+        network, shape = self._model.network, self._model.network.shape
+        context = Packed(
+            shape.heads,
+            Layout.of(reading.lengths, self._device),
+            languages=self._model.adapters[self._upload(reading.adapters.repeat(reading.lengths))],
+            factors=self._upload(reading.factors.T) if shape.source_factors else None,
         )
-        self._steps: dict[tuple[int, int], Step] = {}
-
-    def encode(self, tokens: Ints, lengths: Ints, adapters: Ints, cells: Ints) -> None:
-        network, device = self._model.network, self._model.device
-        languages = torch.from_numpy(adapters.repeat(lengths)).to(device, torch.int64)
-        context = Packed(network.shape.heads, Layout.of(lengths, device), languages=languages)
-        places = torch.from_numpy(cells).to(device, torch.int64)
-        encoded = network.encode(context, torch.from_numpy(tokens).to(device))
-        for cache, key_value in zip(self._caches, encoded, strict=True):
+        encoded, places = (
+            network.encode(context, self._upload(reading.tokens)),
+            self._upload(reading.cells).long(),
+        )
+        for cache, key_value in zip(self._memory.caches, encoded, strict=False):
             cache.index_copy_(0, places, key_value)
+        if shape.fertility and len(self.coverage):
+            due = packed_ops.fertility(network.fertility_logits(context, encoded))
+            self._fertility[reading.cells] = due.cpu().numpy()
 
-    def step(self, count: int) -> None:
-        rows = self._rows
-        padded = min(next(size for size in ROW_COUNTS if size >= count), rows.capacity)
-        rows.fields[:, count:padded] = rows.fields[:, :1]
-        rows.fields[CELL, count:padded] = self._spare_cell
-        longest = int(max(rows.fields[POSITION, :count].max() + 1, rows.fields[SOURCE_LENGTH, :count].max()))
-        length = min(max(LEAST_LENGTH, 1 << (longest - 1).bit_length()), rows.ancestry.shape[1])
+    def fertility(self, cells: Ints) -> NDArray[np.float32]:
+        return self._fertility[cells]
+
+    def send(self, count: int, padded: int, length: int) -> None:
+        table = self.member.rows.fields
+        table[:, count:padded] = table[:, :1]
+        table[CELL, count:padded] = self._spare_cell
         for name, part in (
             ("fields", np.s_[:]),
             ("ancestry", np.s_[:padded, :length]),
@@ -145,20 +114,70 @@ class TensorScorer:
             ("panels", np.s_[:]),
             ("sampling", np.s_[:]),
             ("candidates", np.s_[:padded]),
+            ("weights", np.s_[:]),
         ):
-            self._on_device[name][part].copy_(torch.from_numpy(getattr(rows, name)[part]), non_blocking=True)
+            self.on_device[name][part].copy_(torch.from_numpy(self._on_host[name][part]), non_blocking=True)
+
+    def log_probs(self, count: int, length: int) -> Tensor:
+        model, rows, shape = self._model, self.on_device, self._model.network.shape
+        table = rows["fields"][:, :count]
+        context = Cached(
+            heads=shape.heads,
+            languages=model.adapters.index_select(0, table[ADAPTER]),
+            shape=shape,
+            table=table,
+            memory=self._memory,
+            ancestry=rows["ancestry"][:count, :length],
+            sources=rows["sources"][:, :length].index_select(0, table[SLOT]),
+        )
+        x = model.network.decode(context, table[TOKEN], self._memory.caches.unbind())
+        logits = F.linear(x, model.network.embedding) + model.output_bias
+        return plain.log_probs(logits, rows["panels"].index_select(0, table[SLOT]))
+
+    def receive(self, count: int, length: int) -> None:
+        for name in ("candidates", "log_probs"):
+            self._on_host[name][:count] = self.on_device[name][:count].cpu().numpy()
+        if len(self.coverage) and self._memory.coverage is not None:
+            kept = self._memory.coverage[self.on_device["fields"][CELL, :count], :length]
+            self.coverage[self.member.rows.fields[CELL, :count], :length] = kept.cpu().numpy()
+
+    def _upload(self, array: NDArray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+
+class TensorScorer:
+    """The host waits once between steps, for the candidates. `capture` records a step for replay."""
+
+    def __init__(self, passes: Sequence[_Pass], head: Head, capture: Callable[[Step], Step] | None) -> None:
+        self.watcher, self._passes, self._head, self._capture = passes[0], passes, head, capture
+        self._steps: dict[tuple[int, int], Step] = {}
+
+    def admit(self, slot: int, request: Request) -> None:
+        """The rows say all that it needs."""
+
+    def encode(self, readings: Sequence[Reading]) -> None:
+        for each in self._passes:
+            each.encode(readings[each.member.source])
+
+    def step(self, count: int) -> None:
+        capacity, most = self.watcher.member.rows.ancestry.shape
+        padded = min(next(size for size in ROW_COUNTS if size >= count), capacity)
+        tables = np.stack([each.member.rows.fields[:, :count] for each in self._passes], 1)
+        longest = int(max(tables[POSITION].max() + 1, tables[SOURCE_LENGTH].max()))
+        length = min(max(LEAST_LENGTH, 1 << (longest - 1).bit_length()), most)
+        for each in self._passes:
+            each.send(count, padded, length)
         if (padded, length) not in self._steps:
             self._steps[padded, length] = self._build_step(count, padded, length)
         self._steps[padded, length]()
-        for name in ("candidates", "log_probs"):
-            getattr(rows, name)[:count] = self._on_device[name][:count].cpu().numpy()
+        self.watcher.receive(count, length)
 
     def _build_step(self, count: int, padded: int, length: int) -> Step:
         step = partial(self._compute, padded, length)
         if not self._capture:
             return step
         replay = self._capture(step)
-        log_probs = self._on_device["log_probs"][:count, : 1 if self._head == "draw" else MAX_BEAM]
+        log_probs = self.watcher.on_device["log_probs"][:count, : 1 if self._head == "draw" else MAX_BEAM]
         step()
         expected = log_probs.clone()
         log_probs.fill_(1)
@@ -169,21 +188,12 @@ class TensorScorer:
 
     def _compute(self, count: int, length: int) -> None:
         """One step, on the device alone. Doing it twice changes nothing."""
-        model, rows = self._model, self._on_device
+        rows = self.watcher.on_device
         table = rows["fields"][:, :count]
-        slots = table[SLOT]
-        context = _Cached(
-            heads=model.network.shape.heads,
-            languages=table[ADAPTER].long(),
-            table=table,
-            sinusoids=model.positions,
-            caches=self._caches,
-            ancestry=rows["ancestry"][:count, :length],
-            sources=rows["sources"][:, :length].index_select(0, slots),
-        )
-        x = model.network.decode(context, table[TOKEN], self._caches.unbind())
-        logits = F.linear(x, model.network.embedding) + model.output_bias
-        log_probs = plain.log_probs(logits, rows["panels"].index_select(0, slots))
+        slots, log_probs = table[SLOT], self.watcher.log_probs(count, length)
+        for other in self._passes[1:]:
+            weights = other.on_device["weights"].index_select(0, slots)
+            log_probs = plain.combine(log_probs, other.log_probs(count, length), weights, other.member.fused)
         if self._head == "probe":
             probes = rows["candidates"][:count, MAX_BEAM:].long()
             rows["log_probs"][:count, MAX_BEAM:].copy_(log_probs.gather(1, probes))

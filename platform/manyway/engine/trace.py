@@ -1,100 +1,56 @@
 """A context that does no arithmetic: it packs the weights that it meets and writes down kernel calls."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from manyway.model.positions import sinusoids
-from manyway.model.transformer import Branches, Norm, Projection, Transformer
-from manyway.ops.decoding import attention, layers, output, products
-from manyway.ops.decoding.packing import (
-    STORED,
-    Arena,
-    Matrix,
-    Order,
-    arrange,
-    heads_side_by_side,
-    interleaved_heads,
-    padded,
-)
-from manyway.ops.decoding.rows import IMPOSSIBLE, PANEL
+from manyway.engine.tape import Cache, Value, Weights, repeated
+from manyway.model.network import Network
+from manyway.model.parts import Branches, Norm, Projection, Recurrence
+from manyway.ops.decoding import attention, gates, layers, output, products
+from manyway.ops.decoding.packing import STORED, Matrix, arrange, heads_side_by_side, padded
+from manyway.ops.decoding.rows import PANEL
 from manyway.ops.decoding.team import Call
-from manyway.search.tree import Ints
+from manyway.ops.plain import GATES
+from manyway.ops.simd import LANES
+from manyway.spec.architecture import Architecture
 
 TYPICAL_LENGTH = 16
 
-Read = Callable[[Tensor], Tensor]
-"""Gives one of the network's weights for a single reading, such as from a mapping that ends with it."""
-
-
-@dataclass(eq=False)
-class Value:
-    """A buffer of rows. Attention changes the order of its inputs before anything is packed."""
-
-    order: Order
-    dtype: type = np.float32
-
-
-@dataclass(frozen=True)
-class Attention:
-    """The ports that say which cells each row reads; see `attention.attend`."""
-
-    table: str
-    table_size: int
-    entries: str
-    lengths: str
-    more: int = 0
-
-
-class Weights:
-    """What the encoder's and the decoder's traces share."""
-
-    def __init__(self, network: Transformer, order: Ints, precision: str, read: Read) -> None:
-        self._read = read
-        self.shape, self.precision, self.arena = network.shape, precision, Arena()
-        self.narrow: type = np.float32 if precision == "fp32" else np.uint16
-        """The type of keys and values, and of what only a product reads."""
-        self.plain = padded(np.arange(self.shape.width))
-        self.by_head = interleaved_heads(self.shape.width, self.shape.heads)
-        self.sinusoids = arrange(sinusoids(self.shape), self.plain, 1).numpy()
-        columns = padded(order)
-        bias = torch.zeros(len(order)) if network.output_bias is None else network.output_bias
-        self.embedding = self.pack(
-            network.embedding, arrange(bias, columns, fill=IMPOSSIBLE), columns, self.plain
-        )
-
-    def pack(
-        self, weight: Tensor, bias: Tensor, outputs: Order, inputs: Order, precision: str = ""
-    ) -> Matrix:
-        rows = self._read(weight).flatten(0, -2)
-        return Matrix.pack(rows, bias, outputs, inputs, precision or self.precision, self.arena)
-
-    def affine(self, weight: Tensor, bias: Tensor) -> NDArray[np.float32]:
-        affine = self.arena.zeros((2, len(self.plain)))
-        affine[:] = arrange(weight, self.plain).numpy(), arrange(bias, self.plain).numpy()
-        return affine
+# The ports that say which cells each row reads; see `attention.attend`.
+_SENTENCE = "counting", 1, "starts", "lengths", 0
+_PAST = "ancestry", "longest", "counting", "positions", 1
+_SOURCE = "sources", "longest", "slots", "lengths", 0
 
 
 class Trace:
     """In its calls a string is a port: an argument that `bind` is given by name."""
 
-    def __init__(self, weights: Weights, own: Attention, source: Attention | None = None) -> None:
-        self._weights, self._own, self._source = weights, own, source
-        self._calls: list[Call | Callable[[], Call]] = []
+    def __init__(self, weights: Weights, decodes: bool, calls: list[Any] | None = None) -> None:
+        self._weights, self._decodes = weights, decodes
+        self._calls: list[Call | Callable[[], None]] = [] if calls is None else calls
+        together = heads_side_by_side(weights.shape.heads)
+        self._heads = together, weights.shape.heads // together, weights.shape.width // weights.shape.heads
+        self._head_of_lane = np.tile(
+            np.arange(weights.shape.heads).reshape(-1, together), LANES // together
+        ).ravel()
+        self.when_watched: dict[int, Call] = {}
+        """By the `id` of a call, one that also keeps the coverage."""
 
-    def embed(self, network: Transformer, ids: Any) -> Value:
+    def embed(self, network: Network, ids: Any) -> Value:
         weights, matrix = self._weights, self._weights.embedding
         out, size = Value(weights.plain), len(weights.plain)
         panels = matrix.panels.view(STORED[weights.precision])
         layout = panels, panels[0].size, panels[0].size - size * PANEL, 4 // panels.itemsize
         scales = matrix.scales, np.array([network.embedding_scale], np.float32)
-        self._add(layers.embed, 4 * size, out, size, ids, "positions", weights.sinusoids, *layout, *scales)
+        self._add(layers.embed, 4 * size, out, size, ids, "positions", weights.positions, *layout, *scales)
+        if network.shape.source_factors and not self._decodes:
+            tables = network.source_factor_embedding.float() * network.embedding_scale
+            for number, table in enumerate(tables.split(list(network.shape.source_factors))):
+                self._add(layers.add_rows, size // 4, out, size, weights.table(table), f"factor {number}")
         return out
 
     def norm(self, norm: Norm, x: Value) -> Value:
@@ -103,29 +59,88 @@ class Trace:
     def project(self, projection: Projection, x: Value, residual: Value | None) -> Value:
         weights = self._weights
         affine = weights.affine(projection.norm_weight, projection.norm_bias) if projection.norm else None
-        operands = self._operands(x, affine if projection.norm == "input" else None)
         out = Value(padded(np.arange(len(projection.weight))))
         if projection.activation:
             out.dtype = weights.narrow
 
-        def pack() -> Call:
-            bias = arrange(projection.bias, out.order)
-            matrix = weights.pack(projection.weight, bias, out.order, x.order)
+        def once_orders_are_known() -> None:
+            operands = self._operands(x, affine if projection.norm == "input" else None)
+            matrix = weights.pack(projection.weight, arrange(projection.bias, out.order), out.order, x.order)
             finish = products.ACTIVATIONS.index(projection.activation), residual or out, int(bool(residual))
-            return _product(products.product, matrix, (out, *operands), finish)
+            self._product(products.product, matrix, (out, *operands), finish)
 
-        self._calls.append(pack)
+        self._calls.append(once_orders_are_known)
         return self._norm(out, affine) if affine is not None and projection.norm == "output" else out
 
     def attend(self, layer: int, query_key_value: Value) -> Value:
-        cache = f"cache {layer}" if self._source else "encoder cache"
-        self.remember(query_key_value, 3, cache, "cells" if self._source else "counting")
-        return self._attend(query_key_value, cache, self._own)
+        weights, size = self._weights, 2 * len(self._weights.by_head)
+        kept = weights.caches[layer] if self._decodes else Value(np.arange(size), weights.narrow)
+        self._by_head(query_key_value, 3)
+        self.remember(query_key_value, kept, size, "cells" if self._decodes else "counting")
+        return self._attend(query_key_value, kept, _PAST if self._decodes else _SENTENCE)
 
-    def attend_source(self, layer: int, query: Value, key_value: Any) -> Value:
-        assert self._source
-        query.order = self._weights.by_head
-        return self._attend(query, key_value, self._source)
+    def rotate(self, query_key_value: Value) -> Value:
+        size = len(self._weights.by_head)
+        self._by_head(query_key_value, 3)
+        self._add(
+            attention.rotate,
+            2 * size,
+            query_key_value,
+            size,
+            self._heads[0],
+            self._weights.turns,
+            "positions",
+        )
+        return query_key_value
+
+    def recur(self, recurrence: Recurrence, inputs: Value) -> Value:
+        weights, count, depth = self._weights, GATES[recurrence.cell], len(recurrence.weight)
+        size, exact = len(weights.plain), weights.precision == "int8"
+        inputs.order = repeated(weights.plain, weights.shape.width, range(count))
+        matrix = weights.stacked(
+            recurrence.weight, recurrence.bias, range(depth), inputs.order, weights.plain
+        )
+        factor, panels = 127 if exact else 1, matrix.panels
+        out, states, cache = Value(weights.plain, weights.narrow), Value(np.arange(2 * size)), Cache(2 * size)
+        if self._decodes:
+            self._add(gates.recall, size // 2, states, 2 * size, cache, "ancestry", "longest", "positions")
+        self._add(
+            gates.recur,
+            panels.size // 16,
+            *(
+                out,
+                inputs,
+                states,
+                Value(weights.plain, np.uint8 if exact else weights.narrow),
+                Value(inputs.order),
+            ),
+            *(size, count, depth, "counting" if self._decodes else "starts", "lengths"),
+            *(int(not self._decodes), int(recurrence.reverse), factor),
+            *(panels, panels[0].size, matrix.steps, matrix.scales / np.float32(factor), matrix.bias),
+        )
+        if self._decodes:
+            self.remember(states, cache, cache.size)
+        return out
+
+    def attend_source(self, layer: int, query: Value, key_value: Cache) -> Value:
+        shape = self._weights.shape
+        self._by_head(query, 1)
+        out = self._attend(query, key_value, _SOURCE)
+        if layer == shape.alignment_layer:
+            unmoved = np.zeros(len(self._head_of_lane), np.float32), 0
+            covered = self._covered(out, query, key_value, unmoved, shape.alignment_heads)
+            self.when_watched[id(self._calls[-1])] = covered
+        return out
+
+    def attend_covered(
+        self, layer: int, query: Value, key_value: Cache, sensitivity: Value, counted: int
+    ) -> Value:
+        self._by_head(query, 1)
+        out, sensitivity.order = Value(query.order, self._weights.narrow), padded(self._head_of_lane)
+        self._calls.append(
+            self._covered(out, query, key_value, (sensitivity, len(sensitivity.order)), counted)
+        )
+        return out
 
     def branch(self, branches: Branches, x: Value) -> Value:
         weights, (count, inner, _) = self._weights, branches.in_weight.shape
@@ -133,22 +148,16 @@ class Trace:
             weights.affine(branches.norm_weight, branches.norm_bias),
             padded(np.arange(inner)),
         )
-
-        def stacked(weight: Tensor, bias: Tensor, outputs: Order, inputs: Order) -> Matrix:
-            order = _repeated(outputs, bias.shape[1], count)
-            return weights.pack(weight, arrange(bias.flatten(), order), order, inputs)
-
-        inward = stacked(branches.in_weight, branches.in_bias, inner_order, x.order)
-        outward = stacked(branches.out_weight, branches.out_bias, x.order, inner_order)
+        runs = weights.adapters if branches.router is None else range(count)
+        inward = weights.stacked(branches.in_weight, branches.in_bias, runs, inner_order, x.order)
+        outward = weights.stacked(branches.out_weight, branches.out_bias, runs, x.order, inner_order)
         choice = ("adapters", "ones") if branches.router is None else ("experts", "gates")
         if branches.router is not None:  # in fp32, because a small error here would pick another expert
             logits = Value(padded(np.arange(count)))
             router = weights.pack(
                 branches.router, torch.zeros(len(logits.order)), logits.order, x.order, "fp32"
             )
-            self._calls.append(
-                _product(products.product, router, (logits, self._norm(x, affine), "ones"), (0, logits, 0))
-            )
+            self._product(products.product, router, (logits, self._norm(x, affine), "ones"), (0, logits, 0))
         total, activation = x, products.ACTIVATIONS.index(branches.activation)
         for rank in range(branches.top_k):
             if branches.router is not None:
@@ -159,27 +168,54 @@ class Trace:
                 (outward, hidden, None, out, (0, total, 1)),
             ):
                 before, after = (result, *self._operands(given, norm)), (*finish, *choice, len(result.order))
-                self._calls.append(_product(products.branch_product, matrix, before, after))
+                self._product(products.branch_product, matrix, before, after)
             total = out
         return total
 
-    def remember(self, x: Value, pieces: int, cache: str, cells: str) -> None:
-        """Keep the keys and values that are the last two of its `pieces`."""
-        by_head, width = self._weights.by_head, self._weights.shape.width
-        x.order = _repeated(by_head, width, pieces)
-        self._add(attention.remember, len(by_head) // 2, cache, cells, 2 * len(by_head), x, len(x.order))
+    def gate(self, logits: Value, x: Value) -> Value:
+        out = Value(x.order)
+        self._add(gates.gate, len(x.order), out, logits, x, len(x.order))
+        return out
+
+    def beside(self, shape: Architecture) -> "Trace":
+        assert self._weights.beside
+        return Trace(self._weights.beside, True, self._calls)
+
+    def remember(self, x: Value, cache: Cache | Value, size: int, cells: str = "cells") -> None:
+        """Keep the last `size` values of each row."""
+        self._add(attention.remember, size // 4, cache, cells, size, x, len(x.order))
+
+    def remember_source(self, encoded: Sequence[Value]) -> None:
+        for key_value, cache in zip(encoded, self._weights.caches, strict=False):
+            self._by_head(key_value, 2)
+            self.remember(key_value, cache, cache.size)
 
     def score(self, x: Value) -> None:
         inputs = "logits", "summaries", "summary size", *self._operands(x, None)
-        self._calls.append(
-            _product(output.score_panels, self._weights.embedding, inputs, ("slots", "panels"))
-        )
+        self._product(output.score_panels, self._weights.embedding, inputs, ("slots", "panels"))
 
     def finish(self) -> list[Call]:
-        return [call if isinstance(call, Call) else call() for call in self._calls]
+        steps = self._calls.copy()
+        self._calls.clear()
+        for step in steps:
+            if isinstance(step, Call):
+                self._calls.append(step)
+            else:
+                step()
+        return [call for call in self._calls if isinstance(call, Call)]
 
     def _add(self, kernel: Callable[..., None], row_cost: int, *arguments: Any) -> None:
         self._calls.append(Call(kernel, arguments, row_cost))
+
+    def _product(
+        self, kernel: Callable[..., None], matrix: Matrix, before: Sequence[Any], after: Sequence[Any]
+    ) -> None:
+        panels = matrix.panels
+        packed = panels, len(panels), panels[0].size, matrix.steps, matrix.scales, matrix.bias
+        self._calls.append(Call(kernel, (*before, *packed, *after), panels.size // 32, panels.nbytes // 16))
+
+    def _by_head(self, x: Value, pieces: int) -> None:
+        x.order = repeated(self._weights.by_head, self._weights.shape.width, range(pieces))
 
     def _norm(self, x: Value, affine: NDArray[np.float32], dtype: type = np.float32) -> Value:
         out = Value(x.order, dtype)
@@ -194,58 +230,24 @@ class Trace:
                 return self._norm(x, affine, narrow), "ones"
             if x.dtype is not narrow:
                 x, wide = Value(x.order, narrow), x
-                self._add(attention.remember, size // 4, x, "counting", size, wide, size)
+                self.remember(wide, x, size, "counting")
             return x, "ones"
         out = Value(x.order, np.uint8)
         norm = (0, "ones") if affine is None else (self._weights.shape.width, affine)
         self._add(layers.quantise, size // 2, out, "scales", x, size, *norm, "scratch", "scratch size")
         return out, "scales"
 
-    def _attend(self, query: Value, cache: str, reads: Attention) -> Value:
-        shape, out = self._weights.shape, Value(self._weights.by_head, self._weights.narrow)
-        together = heads_side_by_side(shape.heads)
-        self._add(
-            attention.attend,
-            TYPICAL_LENGTH * len(out.order) // 4,
-            *(out, len(out.order), query, len(query.order), cache),
-            *(reads.table, reads.table_size, reads.entries, reads.lengths, reads.more),
-            *(together, shape.heads // together, shape.width // shape.heads, "scratch", "scratch size"),
-        )
+    def _attend(self, query: Value, cache: Cache | Value, reads: Sequence[Any]) -> Value:
+        out, size = Value(self._weights.by_head, self._weights.narrow), len(self._weights.by_head)
+        arguments = out, size, query, len(query.order), cache, *reads, *self._heads, "scratch", "scratch size"
+        self._add(attention.attend, TYPICAL_LENGTH * size // 4, *arguments)
         return out
 
-
-def _repeated(order: Order, columns: int, times: int) -> Order:
-    """The order for that many runs of `columns`, side by side."""
-    return np.concatenate([np.where(order < 0, -1, order + run * columns) for run in range(times)])
-
-
-def _product(
-    kernel: Callable[..., None], matrix: Matrix, before: Sequence[Any], after: Sequence[Any]
-) -> Call:
-    panels = matrix.panels
-    arguments = *before, panels, len(panels), panels[0].size, matrix.steps, matrix.scales, matrix.bias, *after
-    return Call(kernel, arguments, row_cost=panels.size // 32, fixed_cost=panels.nbytes // 16)
-
-
-def bind(calls: Sequence[Call], ports: Mapping[str, Any], rows: int, arena: Arena) -> list[Call]:
-    """The calls with their ports filled in, and with buffers that are used again once they have been read."""
-    last_use = {value: call for call in calls for value in call.arguments if isinstance(value, Value)}
-    spare: dict[tuple[int, type], list[NDArray]] = defaultdict(list)
-    buffers: dict[Value, NDArray] = {}
-
-    def resolve(argument: Any) -> Any:
-        if not isinstance(argument, Value):
-            return ports[argument] if isinstance(argument, str) else argument
-        if argument not in buffers:
-            free = spare[len(argument.order), argument.dtype]
-            buffers[argument] = (
-                free.pop() if free else arena.zeros((rows, len(argument.order)), argument.dtype)
-            )
-        return buffers[argument]
-
-    bound = []
-    for call in calls:
-        bound.append(replace(call, arguments=[resolve(argument) for argument in call.arguments]))
-        for value in [value for value in buffers if last_use[value] is call]:
-            spare[len(value.order), value.dtype].append(buffers.pop(value))
-    return bound
+    def _covered(
+        self, out: Value, query: Value, cache: Cache, sensitivity: Sequence[Any], counted: int
+    ) -> Call:
+        size, lanes_for_a_head = len(out.order), LANES // self._heads[0]
+        shares = ((self._head_of_lane < counted) / (counted * lanes_for_a_head)).astype(np.float32)
+        reads = out, size, query, cache, *_SOURCE[:-1], *self._heads, "scratch", "scratch size"
+        kept = *sensitivity, shares, "coverage", "ancestry", "positions"
+        return Call(attention.attend_covered, (*reads, *kept), TYPICAL_LENGTH * size // 4)

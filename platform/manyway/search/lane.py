@@ -1,41 +1,30 @@
 """The one search loop: a scorer, rules and a picker over a changing set of sentences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyway.ops.decoding.rows import MAX_BEAM, Rows
 from manyway.search import tree
 from manyway.search.pickers import Picker
-from manyway.search.request import Request
+from manyway.search.request import Request, Source
 from manyway.search.rules import Rule
+from manyway.search.scorers import Reading, Scorer
 from manyway.search.tree import Ints
-
-_SourceKey = tuple[tuple[int, ...], int]
-"""Tokens, and the encoder's adapter."""
-
-
-class Scorer(Protocol):
-    """Says what comes next. It is built on a lane's `Rows` and its number of cells."""
-
-    def encode(self, tokens: Ints, lengths: Ints, adapters: Ints, cells: Ints) -> None:
-        """Read sentences laid end to end, and keep what each token offers the decoder in its cell."""
-        ...
-
-    def step(self, count: int) -> None:
-        """Give that many rows their candidates."""
-        ...
 
 
 class Finished(NamedTuple):
     pieces: list[int]
     log_prob: float
+    attention: NDArray[np.float32] | None = None
+    """`[piece, source token]`"""
 
 
 @dataclass(slots=True)
-class _Source:
+class _Shared:
     """Sentences in flight with the same encoder input read one copy of its output."""
 
     cells: Ints
@@ -49,7 +38,7 @@ class Lane:
         self,
         rows: Rows,
         cells: int,
-        scorer: Callable[[Rows, int], Scorer],
+        scorer: Scorer,
         rules: Sequence[Rule],
         picker: Picker,
     ) -> None:
@@ -60,15 +49,15 @@ class Lane:
         self.nodes = np.zeros(cells, tree.NODE)
         self.picks = np.zeros((slots, MAX_BEAM, 2), np.int32)
         self.requests: dict[int, Request] = {}
-        self._scorer, self._rules, self._picker = scorer(rows, cells), rules, picker
+        self._scorer, self._rules, self._picker = scorer, rules, picker
         self._tips, self._ends = np.zeros((2, slots, MAX_BEAM), np.int32)
         self._done = np.zeros(slots, np.int32)
         self._spelt, self._totals = np.zeros((MAX_BEAM, length + 1), np.int32), np.zeros(MAX_BEAM)
         self._free_cells = np.arange(cells, -1, -1, dtype=np.int32)
         self._free_slots = list(range(slots))[::-1]
         self._spare_rows, self._spare_cells = slots, cells
-        self._sources: dict[_SourceKey, _Source] = {}
-        self._unread: dict[_SourceKey, Ints] = {}
+        self._sources: dict[tuple[Source, ...], _Shared] = {}
+        self._unread: dict[tuple[Source, ...], Ints] = {}
 
     def has_room(self, request: Request) -> bool:
         return request.beam <= self._spare_rows and request.cells <= self._spare_cells
@@ -79,7 +68,8 @@ class Lane:
         self.requests[slot] = request
         self._spare_rows -= request.beam
         self._spare_cells -= request.cells
-        self.rows.sources[slot, : len(request.source)] = self._share_source(request)
+        self.rows.sources[slot, : request.source_cells] = self._share_source(request)
+        self._scorer.admit(slot, request)
         if request.panels is not None:
             self.rows.panels[slot] = request.panels
         if request.sampling:
@@ -91,7 +81,7 @@ class Lane:
                 self._picker.roots(request.beam),
                 request.beam,
                 len(request.source),
-                request.adapters[1],
+                request.adapter,
                 request.end,
             ),
             *(len(request.frame) - 1, len(script), request.least, request.most),
@@ -106,7 +96,7 @@ class Lane:
         self._spare_rows += request.beam
         self._spare_cells += request.cells
         tree.uproot(slot, self.sentences, self.nodes, self._free_cells)
-        key = request.source, request.adapters[0]
+        key = request.sources
         source = self._sources[key]
         source.readers -= 1
         if not source.readers:
@@ -133,20 +123,19 @@ class Lane:
         return [(slot, self._finish(slot)) for slot in self._done[:ended].tolist()] if ended else []
 
     def _share_source(self, request: Request) -> Ints:
-        key = request.source, request.adapters[0]
+        key = request.sources
         source = self._sources.get(key)
         if source is None:
             top = int(self._free_cells[0])
-            self._free_cells[0] = below = top - len(request.source)
-            source = self._sources[key] = _Source(self._free_cells[below + 1 : top + 1].copy())
+            self._free_cells[0] = below = top - request.source_cells
+            source = self._sources[key] = _Shared(self._free_cells[below + 1 : top + 1].copy())
             self._unread[key] = source.cells
         source.readers += 1
         return source.cells
 
     def _encode(self) -> None:
-        tokens = np.array([token for source, _ in self._unread for token in source], np.int32)
-        lengths, adapters = np.array([(len(source), adapter) for source, adapter in self._unread], np.int32).T
-        self._scorer.encode(tokens, lengths, adapters, np.concatenate(list(self._unread.values())))
+        cells = list(self._unread.values())
+        self._scorer.encode([Reading.of(sources, cells) for sources in zip(*self._unread, strict=True)])
         self._unread.clear()
 
     def _finish(self, slot: int) -> list[Finished]:

@@ -1,7 +1,8 @@
 """What a search is asked for. Tokens are columns of the output layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -19,7 +20,13 @@ class Term:
     text: str
     spaced: tuple[int, ...]
     joined: tuple[int, ...]
-    """Its tokens after a space and after none. `joined` is empty where there are no such tokens."""
+    """Its tokens after a space and after none, in the order of writing. `joined` may be empty."""
+
+    def ways_before(self, spelt: bytes) -> tuple[tuple[int, ...], ...]:
+        """`ways_after`, for a text that is written from right to left."""
+        if LETTER.match(self.text[-1]) and LETTER.match(spelt[:4].decode(errors="ignore")):
+            return ()
+        return (self.spaced, self.joined) if self.joined else (self.spaced,)
 
     def ways_after(self, spelt: bytes) -> tuple[tuple[int, ...], ...]:
         """The ways to write it next that leave it a word of its own."""
@@ -32,8 +39,8 @@ class Term:
 class Terms:
     """A term that is listed twice must be written twice."""
 
-    def __init__(self, wanted: Sequence[Term]) -> None:
-        self.wanted = tuple(wanted)
+    def __init__(self, wanted: Sequence[Term], backward: bool = False) -> None:
+        self.wanted, self.backward = tuple(wanted), backward
         self.last_bytes = {term.text.encode()[-1] for term in wanted}
         self._longest_first = sorted({term.text for term in wanted}, key=lambda text: (-len(text), text))
 
@@ -56,11 +63,29 @@ def _splits_word(text: str, place: int) -> bool:
     return place > 0 and bool(LETTER.match(text, place - 1) and LETTER.match(text, place))
 
 
+class Source(NamedTuple):
+    """What an encoder reads."""
+
+    tokens: tuple[int, ...]
+    adapter: int = 0
+    factors: tuple[tuple[int, ...], ...] = ()
+    """Each factor's value for every token."""
+
+
+class Penalties(NamedTuple):
+    over: float
+    under: float
+    first: int
+    last: int
+    """They count the source's places from `first` up to `last`: not its tags, or its end mark."""
+
+
 @dataclass(slots=True)
 class Request:
     """One sentence to search for."""
 
-    source: tuple[int, ...]
+    sources: tuple[Source, ...]
+    """With several, what a network predicts from each is averaged."""
     frame: Sequence[int]
     """The decoder's first tokens, which are neither scored nor returned."""
     prefix: Sequence[int]
@@ -71,13 +96,25 @@ class Request:
     """Bounds on the number of pieces, with the prefix and without the end mark."""
     forbidden: int = 0
     forbidden_first: int = 0
-    adapters: tuple[int, int] = (0, 0)
-    """The encoder's and the decoder's, in a network that has them."""
+    adapter: int = 0
+    """The decoder's, in a network that has them."""
     panels: NDArray[np.uint8] | None = None
     sampling: tuple[float, ...] | None = None
     terms: Terms | None = None
+    lm_weight: float = 0.0
+    lm_start: int = 0
+    """The last token of the language model's own frame."""
+    penalties: Penalties | None = None
+    align: bool = False
+    source: tuple[int, ...] = field(init=False)
+    """The first source's tokens."""
+    source_cells: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.source = self.sources[0].tokens
+        self.source_cells = max([len(source.tokens) for source in self.sources])
 
     @property
     def cells(self) -> int:
         """The most that its search can need."""
-        return len(self.source) + self.beam * (len(self.frame) + self.most + 1)
+        return self.source_cells + self.beam * (len(self.frame) + self.most + 1)

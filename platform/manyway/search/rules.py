@@ -12,8 +12,8 @@ from manyway.search.tree import Ints
 if TYPE_CHECKING:
     from manyway.search.lane import Lane
 
-BANNED, END, BLANK, LINE_BREAK, UNSPACED, RUNS_ON = (1 << bit for bit in range(6))
-"""Kinds of token. The last two start with no space, and with a letter."""
+BANNED, END, BLANK, SPACE, LINE_BREAK, UNSPACED, RUNS_ON = (1 << bit for bit in range(7))
+"""Kinds of token. Spaces and marks are blank. The last two start with no space, and with a letter."""
 
 Rule = Callable[["Lane", int], None]
 """Sets `FORCED`, or adds to `FORBIDDEN`, in that many of the lane's rows."""
@@ -40,7 +40,9 @@ def _well_formed(count: int, sentences: NDArray, scripts: Ints, nodes: NDArray, 
             forbidden |= sentence["forbidden_first"]
         if pieces < sentence["least"]:
             forbidden |= END
-        if nodes[fields[CELL, row]]["common"] & BLANK:
-            # One blank piece may open a translation: it is how a word without a piece of its own begins.
-            forbidden |= END if pieces == 0 and sentence["most"] > 1 else END | BLANK
+        common = nodes[fields[CELL, row]]["common"]
+        if common & BLANK:
+            # One space may open a translation: it is how a word without a piece of its own begins.
+            may_wait = pieces + 1 < sentence["most"] and not (pieces and common & SPACE)
+            forbidden |= END if may_wait else END | BLANK
         fields[FORBIDDEN, row] |= forbidden

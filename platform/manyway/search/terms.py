@@ -59,7 +59,8 @@ class Banks:
                     fields[FORCED, row] = progress.pending[0]
                 forbidden, probed = int(fields[FORBIDDEN, row]), []
                 if fields[FORCED, row] < 0:
-                    ways = (way for term in progress.missing for way in term.ways_after(progress.spelt))
+                    ways_of = Term.ways_before if request.terms.backward else Term.ways_after
+                    ways = (way for term in progress.missing for way in ways_of(term, progress.spelt))
                     probed = [way for way in dict.fromkeys(ways) if not kinds[way[0]] & forbidden][:PROBES]
                 self._probed[row] = probed
                 lane.rows.candidates[row, MAX_BEAM : MAX_BEAM + len(probed)] = [way[0] for way in probed]
@@ -115,9 +116,11 @@ class Banks:
 
 def _extend(before: _Progress, piece: bytes, way: tuple[int, ...], terms: Terms) -> _Progress:
     """`way` is what was left of a term, from this piece on."""
-    spelt = before.spelt + piece
+    spelt = piece + before.spelt if terms.backward else before.spelt + piece
     if len(way) > 1:
         return _Progress(spelt, before.missing, False, way[1:], before.begun + 1)
+    if terms.backward:  # a term that the next piece spoils is just missing again
+        return _Progress(spelt, terms.check(spelt)[0], False)
     if not before.at_edge and terms.last_bytes.isdisjoint(piece):
         return _Progress(spelt, before.missing, False)
     return _Progress(spelt, *terms.check(spelt))

@@ -57,6 +57,16 @@ def embed(
             store(out, row * size + index, fma(load(out, row * size + index), factor, position))
 
 
+def add_rows(
+    rows: int, part: int, parts: int, x: Pointer, size: int, table: Pointer, chosen: Pointer
+) -> None:
+    for row in range(rows * part // parts, rows * (part + 1) // parts):
+        for index in range(0, size, LANES):
+            store(
+                x, row * size + index, load(x, row * size + index) + load(table, chosen[row] * size + index)
+            )
+
+
 @inlined
 def _normalise(out: Pointer, x: Pointer, size: int, width: int, affine: Pointer) -> None:
     a = b = c = d = splat(0)

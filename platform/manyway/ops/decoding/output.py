@@ -25,11 +25,13 @@ from manyway.ops.decoding.tile import TILE_ROWS, tile
 from manyway.ops.simd import (
     LANES,
     Pointer,
+    Vector,
     exp,
     first_equal,
     fma,
     greatest,
     load,
+    magnitude,
     maximum,
     offset,
     on_stack,
@@ -43,6 +45,14 @@ _TILE_SIZE, _SETTINGS = TILE_ROWS * PANEL, len(SAMPLING)
 _POSSIBLE = IMPOSSIBLE / 2
 _ONE_AS_BITS = int(np.float32(1).view(np.int32))
 _random_bits = inlined(row_format.random_bits)
+
+
+@inlined
+def _summarise(summary: Pointer, stride: int, logits: Pointer, peaks: Vector) -> None:
+    peak, mass = greatest(peaks), splat(0)
+    for lane in range(0, PANEL, LANES):
+        mass += exp(load(logits, lane) - peak)
+    summary[0], summary[stride] = peak, total(mass)
 
 
 def score_panels(
@@ -97,11 +107,7 @@ def score_panels(
                     y = fma(load(sums, place * PANEL + lane), scale, load(bias, column + lane))
                     store(out, lane, y)
                     peaks = maximum(peaks, y)
-                peak, mass = greatest(peaks), splat(0)
-                for lane in range(0, PANEL, LANES):
-                    mass += exp(load(out, lane) - peak)
-                summaries[2 * target * stride + panel] = peak
-                summaries[(2 * target + 1) * stride + panel] = total(mass)
+                _summarise(offset(summaries, 2 * target * stride + panel), stride, out, peaks)
 
 
 @inlined
@@ -133,6 +139,58 @@ def _log_sum_exp(summary: Pointer, stride: int) -> float:
 @inlined
 def _logit(logits: Pointer, rows: int, row: int, column: int) -> float:
     return logits[(column // PANEL * rows + row) * PANEL + column % PANEL]
+
+
+@inlined
+def _log_add_exp(a: Vector, b: Vector) -> Vector:
+    odds = exp(0 - magnitude(a - b))
+    z = odds / (odds + 2)  # log(1 + odds) is 2 atanh(z), and z is at most a third
+    square = z * z
+    series = fma(
+        fma(fma(fma(fma(square, 2 / 11, 2 / 9), square, 2 / 7), square, 2 / 5), square, 2 / 3), square, 2
+    )
+    return fma(series, z, maximum(a, b))
+
+
+def combine(
+    rows: int,
+    part: int,
+    parts: int,
+    logits: Pointer,
+    summaries: Pointer,
+    stride: int,
+    other_logits: Pointer,
+    other_summaries: Pointer,
+    slots: Pointer,
+    weights: Pointer,
+    fuse: int,
+    normalisers: Pointer,
+) -> None:
+    """In place, give the other's probabilities the slot's weight as their share of a mean. Or, with `fuse`,
+    add their logs times that weight; the result then lacks the `normalisers` of a distribution."""
+    for row in range(rows * part // parts, rows * (part + 1) // parts):
+        summary, weight = offset(summaries, 2 * row * stride), weights[slots[row]]
+        own = _log_sum_exp(summary, stride) - (0 if fuse else math.log(1 - weight))
+        other = _log_sum_exp(offset(other_summaries, 2 * row * stride), stride) - (
+            0 if fuse else math.log(weight)
+        )
+        for panel in range(stride):
+            if summary[panel] > _POSSIBLE:
+                at, peaks = (panel * rows + row) * PANEL, splat(IMPOSSIBLE)
+                for index in range(at, at + PANEL, LANES):
+                    a, b = load(logits, index) - own, load(other_logits, index) - other
+                    y = fma(b, weight, a) if fuse else _log_add_exp(a, b)
+                    store(logits, index, y)
+                    peaks = maximum(peaks, y)
+                _summarise(offset(summary, panel), stride, offset(logits, at), peaks)
+        normalisers[row] = _log_sum_exp(summary, stride)
+
+
+def restore(rows: int, part: int, parts: int, log_probs: Pointer, normalisers: Pointer) -> None:
+    """Give fused scores back what choosing the candidates took off them."""
+    for row in range(rows * part // parts, rows * (part + 1) // parts):
+        for index in range(row * CANDIDATES, (row + 1) * CANDIDATES, LANES):
+            store(log_probs, index, load(log_probs, index) + normalisers[row])
 
 
 def probe(

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from manyway.ops import simd
 from manyway.ops.compiled import c_function, compiled_without_gil, has_feature, inlined, intrinsic
 
-MAX_ARGUMENTS = 16
+MAX_ARGUMENTS = 20
 PARTS_FOR_A_THREAD = 4
 GRAIN = 3000
 """The fewest processor cycles that are worth handing to another thread."""
