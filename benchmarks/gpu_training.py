@@ -14,8 +14,9 @@ import numpy as np
 import torch
 
 from manyway.data.batches import Batch
+from manyway.data.example import Example
+from manyway.model.build import build_network
 from manyway.model.packed import Dropout
-from manyway.model.transformer import Transformer
 from manyway.ops import plain
 from manyway.ops.training import gpu
 from manyway.spec.architecture import Architecture
@@ -31,8 +32,13 @@ DEVICE, DTYPE = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu
 def random_batch(tokens, seed):
     random = np.random.default_rng(seed)
     lengths = random.integers(5, 55, (tokens // 30, 2))
-    pairs = [(("en", "de"), *(random.integers(4, VOCABULARY, n).tolist() for n in pair)) for pair in lengths]
-    return Batch.of(pairs, SimpleNamespace(frame=lambda *_: Frame((4,), (2,), 2)), torch.device(DEVICE))
+    pairs = [
+        Example(("en", "de"), *(random.integers(4, VOCABULARY, n).tolist() for n in pair)) for pair in lengths
+    ]
+    codec = SimpleNamespace(
+        frame=lambda *_: Frame((4,), (2,), 2), source_factor_sizes=(), target_factor_sizes=()
+    )
+    return Batch.of(pairs, codec, torch.device(DEVICE))
 
 
 def gradient(network, objective, batch):
@@ -57,7 +63,7 @@ def main():
     shape = Architecture(
         vocabulary_size=VOCABULARY, **dict(zip(SHAPE_KEYS, PRESETS[options.preset], strict=True))
     )
-    network = Transformer(shape).to(DEVICE, DTYPE)
+    network = build_network(shape).to(DEVICE, DTYPE)
     batches = [random_batch(options.tokens, seed) for seed in range(5)]
 
     expected, found = (gradient(network, Objective(ops, Dropout(), 0.1), batches[0]) for ops in (plain, gpu))

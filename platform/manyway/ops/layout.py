@@ -57,6 +57,11 @@ class Layout:
         """Each token's index in that grid, flattened."""
         return self._on_device(np.flatnonzero(self._mask))
 
+    def part(self, chosen: NDArray[np.bool_]) -> tuple[Self, Tensor]:
+        """The layout of some sentences on their own, and their tokens' indices here."""
+        rows = np.flatnonzero(chosen.repeat(self.lengths))
+        return self.of(self.lengths[chosen], self.device), self._on_device(rows)
+
     @cached_property
     def longest_first(self) -> NDArray[np.int64]:
         return np.argsort(-self.lengths, kind="stable")

@@ -5,8 +5,9 @@ M longest source, R rows of one step, G gates of a cell.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,6 +18,7 @@ from manyway.spec.architecture import Activation, Cell
 NORM_EPSILON = 1e-5
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "gelu": F.gelu, "silu": F.silu}
 GATES: dict[Cell, int] = {"gru": 3, "lstm": 4}
+_SHORT = 64  # sentences up to this length are padded together
 
 Affine = tuple[Tensor, Tensor]
 """A weight and a bias."""
@@ -119,14 +121,28 @@ def _scores(q: Tensor, k: Tensor, queries: Layout, keys: Layout, heads: int) -> 
     return (q_BHLD @ k_BHMD.mT * q_BHLD.shape[-1] ** -0.5).masked_fill(~keys.mask[:, None, None], -torch.inf)
 
 
+def _alike(queries: Layout, keys: Layout) -> Iterator[tuple[Layout, Tensor, Layout, Tensor]]:
+    """Sentences of about one length, with their rows: one long one must not pad the scores of all."""
+    sizes = np.ceil(np.log2(np.maximum(queries.lengths, keys.lengths).clip(_SHORT)))
+    for size in np.unique(sizes):
+        yield *queries.part(sizes == size), *keys.part(sizes == size)
+
+
+def _mean_weights(weights_BHLM: Tensor, queries: Layout, longest: int) -> Tensor:
+    weights_TM = _unpad(weights_BHLM.mean(1, keepdim=True), queries)
+    return F.pad(weights_TM, (0, longest - weights_TM.shape[1]))
+
+
 def attention_weights(
     query: Tensor, key_value: Tensor | None, queries: Layout, keys: Layout, heads: int, counted: int
 ) -> Tensor:
     """`[T, M]`: the mean weight that `attend`'s first `counted` heads give each place of the sentence."""
-    q, k, _ = split_query_key_value(query, key_value)
-    width = q.shape[1] // heads * counted
-    weights_BHLM = _scores(q[:, :width], k[:, :width], queries, keys, counted).softmax(-1)
-    return _unpad(weights_BHLM.mean(1, keepdim=True), queries)
+    q, k, _ = (x[:, : x.shape[1] // heads * counted] for x in split_query_key_value(query, key_value))
+    weights_TM = q.new_zeros(len(q), keys.longest, dtype=torch.float32)
+    for askers, rows, asked, key_rows in _alike(queries, keys):
+        scores_BHLM = _scores(q.index_select(0, rows), k.index_select(0, key_rows), askers, asked, counted)
+        weights_TM.index_copy_(0, rows, _mean_weights(scores_BHLM.softmax(-1), askers, keys.longest))
+    return weights_TM
 
 
 def covered_weights(scores_RHM: Tensor, sensitivity_RH: Tensor, coverage_RM: Tensor) -> Tensor:
@@ -145,17 +161,24 @@ def attend_covered(
 ) -> tuple[Tensor, Tensor]:
     """Cross-attention that knows its own past, and its weights as `attention_weights` gives them."""
     heads = sensitivity_TH.shape[1]
-    q, k, v = split_query_key_value(query, key_value)
-    scores_BHLM = _scores(q, k, queries, keys, heads)
-    sensitivity_BHL = _pad(sensitivity_TH.float(), queries, heads)[..., 0]
-    coverage_BM, steps = scores_BHLM.new_zeros(keys.mask.shape), []
+    mixed_TD = torch.zeros_like(query)
+    weights_TM = query.new_zeros(len(query), keys.longest, dtype=torch.float32)
+    for askers, rows, asked, key_rows in _alike(queries, keys):
+        q, k, v = split_query_key_value(query.index_select(0, rows), key_value.index_select(0, key_rows))
+        sensitivity_BHL = _pad(sensitivity_TH.index_select(0, rows).float(), askers, heads)[..., 0]
+        weights_BHLM = _cover(_scores(q, k, askers, asked, heads), sensitivity_BHL, counted)
+        mixed_BHLD = F.dropout(weights_BHLM, dropout) @ _pad(v.float(), asked, heads)
+        mixed_TD.index_copy_(0, rows, _unpad(mixed_BHLD, askers).to(query.dtype))
+        weights_TM.index_copy_(0, rows, _mean_weights(weights_BHLM[:, :counted], askers, keys.longest))
+    return mixed_TD, weights_TM
+
+
+def _cover(scores_BHLM: Tensor, sensitivity_BHL: Tensor, counted: int) -> Tensor:
+    coverage_BM, steps = torch.zeros_like(scores_BHLM[:, 0, 0]), []
     for scores_BHM, sensitivity_BH in zip(scores_BHLM.unbind(2), sensitivity_BHL.unbind(2), strict=True):
         steps.append(covered_weights(scores_BHM, sensitivity_BH, coverage_BM))
         coverage_BM = coverage_BM + steps[-1][:, :counted].mean(1)
-    weights_BHLM = torch.stack(steps, 2)
-    mixed_BHLD = F.dropout(weights_BHLM, dropout) @ _pad(v.float(), keys, heads)
-    counted_B1LM = weights_BHLM[:, :counted].mean(1, keepdim=True)
-    return _unpad(mixed_BHLD, queries).to(query.dtype), _unpad(counted_B1LM, queries)
+    return torch.stack(steps, 2)
 
 
 def fertility(logits_S1: Tensor) -> Tensor:
