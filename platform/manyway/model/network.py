@@ -25,6 +25,7 @@ class Network(nn.Module):
     """
 
     layer: ClassVar[type[Layer]]
+    shape: Architecture
 
     def __init__(self, shape: Architecture, language_model: "Network | None" = None) -> None:
         super().__init__()

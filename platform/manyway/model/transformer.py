@@ -3,9 +3,6 @@
 from manyway.model.context import Context, X
 from manyway.model.layer import Layer
 from manyway.model.network import Network
-from manyway.model.parts import Branches, Norm, Projection
-
-__all__ = ["Branches", "Norm", "Projection", "Transformer"]
 
 
 class TransformerLayer(Layer):

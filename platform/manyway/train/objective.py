@@ -95,7 +95,8 @@ class Objective:
                 yield self.factors, token_loss(states_TD, table, None, labels_T, 0.0, self.ops.cross_entropy)
 
     def run(self, network: Network, batch: Batch) -> Pass:
-        shape, table_VD = network.shape, network.embedding
+        shape = network.shape
+        table_VD: Tensor = network.embedding
         if shape.substring_buckets:
             assert self.substrings
             table_VD = self.substrings.compose(table_VD, network.substring_embedding)
