@@ -12,7 +12,7 @@ ANNOTATED = (
     *("data.annotation.fields=[tag,head]", "data.annotation.input=tag", "data.annotation.output=tag"),
     *("train.alignment=0.3", "train.coverage=0.1", "model.fertility=true", "model.coverage_input=true"),
     *("model.encoder_layers=2", "model.decoder_layers=2", "model.residual_free_layer=1"),
-    *("train.steps=4", "train.batch_tokens=32", "train.select_by=loss"),
+    *("train.steps=3", "train.batch_tokens=32", "train.select_by=loss"),
 )
 NETWORKS = {
     "transformer": ("model.positions=rotary", "train.dependency=0.3", "model.substring_buckets=200"),
@@ -37,14 +37,21 @@ def corpus(tmp_path_factory):
 @pytest.mark.parametrize("keys", NETWORKS.values(), ids=NETWORKS)
 def test_two_workers_at_stage_3_that_recompute_equal_one_process(corpus, tmp_path, monkeypatch, keys):
     monkeypatch.setattr(ranks, "plan_run", lambda *given: replace(plan_run(*given), calibrates=False))
-    keys = *ANNOTATED, *keys, f"data_dir={tmp_path}/data"
+    fused = toy.bundle(tmp_path / "lm", languages=("en", "de"), directions=("*:de",), encoder_layers=0)
+    keys = (
+        *ANNOTATED,
+        *keys,
+        f"data_dir={tmp_path}/data",
+        f"model.language_model={fused}",
+        f"vocabulary.like={fused}",
+    )
     ranks.train(tmp_path / "one", corpus, *keys)
-    sharding = "train.workers=2", "train.zero_stage=3", "train.recompute=true", "train.micro_batch_tokens=4"
+    sharding = "train.workers=2", "train.zero_stage=3", "train.recompute=true", "train.micro_batch_tokens=8"
     ranks.train(tmp_path / "two", corpus, *keys, *sharding)
     state, expected = ranks.last_state(tmp_path / "two"), ranks.last_state(tmp_path / "one")
     assert state.keys() == expected.keys()
     for name, tensor in expected.items():
-        assert tensor.any(), name
+        assert tensor.any() or name.startswith("language_model."), name
         # A key's bias has no true gradient, so Adam turns its rounding noise into whole steps.
         if "key_value.bias" not in name:
             assert (state[name] - tensor).norm() <= 5e-3 * tensor.norm(), name

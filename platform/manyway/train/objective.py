@@ -81,20 +81,20 @@ class Objective:
         if decoder.watch and shape.guided_alignment:
             yield self.alignment, losses.guidance(decoder.watch.weights, batch.links, batch.source)
         if decoder.watch and (self.coverage or shape.fertility):
-            due_S = (
-                plain.fertility(network.fertility_logits(encoder, run.encoded)) if shape.fertility else None
-            )
+            due_S = None
+            if shape.fertility:
+                due_S = plain.fertility(network.fertility_logits(encoder, run.encoded))
             yield self.coverage, losses.coverage(decoder.watch.weights, batch.target, batch.source, due_S)
         if shape.target_factors:
             assert batch.target_factors is not None
             pieces_TD = F.embedding(batch.labels.clamp(min=0), run.table_VD)
             states_TD = network.factor_states(decoder, run.x_TD, pieces_TD)
-            for table, labels_T in zip(
-                network.factor_tables(), batch.target_factors.T.contiguous(), strict=True
-            ):
+            for factor, table in enumerate(network.factor_tables()):
+                labels_T = batch.target_factors[:, factor].contiguous()
                 yield self.factors, token_loss(states_TD, table, None, labels_T, 0.0, self.ops.cross_entropy)
 
     def run(self, network: Network, batch: Batch) -> Pass:
+        """The forward pass, which watches the attention that the terms need."""
         shape = network.shape
         table_VD: Tensor = network.embedding
         if shape.substring_buckets:
