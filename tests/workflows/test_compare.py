@@ -60,6 +60,14 @@ def test_evaluations_are_compared_as_they_were_scored_on_the_directions_that_bot
     assert json.loads(Path("both/comparison.json").read_text()) == found.as_json()
 
 
+def test_a_file_takes_the_one_direction_of_an_evaluation_unless_its_name_says_otherwise():
+    evaluate(sloppy(), "test", ["en:de"], "a")
+    Path("a/mine").write_bytes(Path("test.de").read_bytes())
+    assert compare("a/mine", "a").verdicts == {"identical": 1}
+    with pytest.raises(UserError, match="no sentences for"):
+        compare("a", Path("a/mine").rename("de-en.txt"))
+
+
 def test_different_test_sets_and_a_missing_one_are_refused():
     evaluate(sloppy(), "test", ["en:de"], "a")
     evaluate(sloppy(), toy.write_corpus("other", 30, seed=1), ["en:de"], "b")

@@ -1,12 +1,13 @@
 """What a reader must know before quoting an evaluation's scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from manyway.evaluate.faults import FAULTS
 from manyway.evaluate.report import Report, percent, some_of
 
 FEW_SENTENCES = 50
 NOTABLE_RATE = 0.05
+NOTABLE_SENTENCES = 3
 
 
 def cautions(report: Report) -> Iterator[str]:
@@ -22,13 +23,25 @@ def cautions(report: Report) -> Iterator[str]:
             f"sentences. They score {bands['beyond_training'].chrf:.1f} chrF."
         )
     for fault, label in FAULTS.items():
-        high = {name: rate for name, row in rows.items() if (rate := row.rates[fault] or 0) >= NOTABLE_RATE}
+        high = {
+            name: rate
+            for name, row in rows.items()
+            if (rate := row.rates[fault] or 0) >= max(NOTABLE_RATE, NOTABLE_SENTENCES / row.sentences)
+        }
         if high:
             named = (f"{name} ({high[name]:.0%})" for name in sorted(high, key=lambda name: -high[name]))
-            yield f"The {label} rate is {NOTABLE_RATE:.0%} or more in {some_of(named)}."
+            yield f"The {label} rate is high in {some_of(named)}."
     if unjudged := [tag for tag, mean in report.groups["target"].items() if mean.rates["off_target"] is None]:
         yield f"There is no off-target rate into {some_of(unjudged)}: the detector recognised no reference."
     yield from few_sentences({name: row.sentences for name, row in rows.items()})
+
+
+def mixed_forms(directions: Sequence[str]) -> Iterator[str]:
+    if directions:
+        yield (
+            f"Outputs and references use different Unicode forms in {some_of(directions)}. sacreBLEU takes a "
+            "composed and a decomposed letter for different ones, so convert both sides to NFC."
+        )
 
 
 def few_sentences(sizes: Mapping[str, int]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from rich.table import Table
 
 from manyway.evaluate.bootstrap import LEVEL, Difference, Estimate, holm
-from manyway.evaluate.cautions import few_sentences
+from manyway.evaluate.cautions import few_sentences, mixed_forms
 from manyway.evaluate.metrics import METRICS, Scorer, score_counts
 from manyway.evaluate.provenance import Provenance, unfairness
 from manyway.evaluate.report import LISTED_DIRECTIONS, SELECTED_DIRECTIONS, terminal_table
@@ -121,6 +121,7 @@ class Comparing:
         self._suite, self._samples = suite, samples_for_each(directions)
         self._scorer = lru_cache(1)(lambda target: Scorer(target, tokeniser))
         self._tested: dict[str, _Tested] = {}
+        self._mixed: list[str] = []
         self._sums: tuple[Estimate, Estimate] | None = None
 
     def add(self, case: Case, outputs_a: Sequence[str], outputs_b: Sequence[str]) -> None:
@@ -128,6 +129,8 @@ class Comparing:
         a, b = case.count(scorer, outputs_a), case.count(scorer, outputs_b)
         first, second = Estimate.pair(a, b, self._suite.size)
         self._sums = (self._sums[0] + first, self._sums[1] + second) if self._sums else (first, second)
+        if case.mixes_forms(outputs_a) or case.mixes_forms(outputs_b):
+            self._mixed.append(case.name)
         gains = score_counts("chrf", b.counts) - score_counts("chrf", a.counts)
         largest = np.argsort(-np.abs(gains), kind="stable")[: self._samples]
         self._tested[case.name] = _Tested(
@@ -157,7 +160,7 @@ class Comparing:
             sum(each.changed for each in tested),
         )
         sizes = {name: contrast.sentences for name, contrast in directions.items()}
-        warnings = [*unfairness(a, b), *warnings, *few_sentences(sizes)]
+        warnings = [*unfairness(a, b), *warnings, *mixed_forms(self._mixed), *few_sentences(sizes)]
         return Comparison(a, b, self._suite.name, directions, macro, warnings)
 
 

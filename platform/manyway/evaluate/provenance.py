@@ -48,11 +48,9 @@ def unfairness(a: Provenance, b: Provenance) -> list[str]:
 
 def differences(a: dict[str, Any], b: dict[str, Any]) -> list[tuple[str, Any, Any]]:
     """The keys whose values differ, with both."""
-    return [
-        (key, *("the default" if side.get(key) is None else side[key] for side in (a, b)))
-        for key in sorted(a.keys() | b.keys())
-        if a.get(key) != b.get(key)
-    ]
+    a, b = ({key: value for key, value in side.items() if value is not None} for side in (a, b))
+    keys = [key for key in sorted(a.keys() | b.keys()) if a.get(key) != b.get(key)]
+    return [(key, a.get(key, "the default"), b.get(key, "the default")) for key in keys]
 
 
 def _budgets(a: Provenance, b: Provenance) -> list[str]:

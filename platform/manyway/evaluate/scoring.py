@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from manyway.evaluate.bootstrap import Estimate, interval, resampled_sums
-from manyway.evaluate.cautions import cautions
+from manyway.evaluate.cautions import cautions, mixed_forms
 from manyway.evaluate.faults import FaultFinder, Mask
 from manyway.evaluate.metrics import COLUMNS, WIDTH, Scorer, Statistics, score_counts
 from manyway.evaluate.provenance import Provenance
@@ -54,6 +54,7 @@ class Scoring:
         self._suite, self._exposure, self._samples = suite, exposure, samples_for_each(directions)
         self._tools = lru_cache(1)(lambda target: (Scorer(target, tokeniser), FaultFinder(target, detector)))
         self._rows: dict[str, Row] = {}
+        self._mixed: list[str] = []
         self._groups: dict[tuple[str, str | None], _Mean] = defaultdict(_Mean)
         self._pools: dict[str, _Pool] = defaultdict(lambda: _Pool(suite.size))
 
@@ -80,6 +81,8 @@ class Scoring:
                 parts |= {kind: marks, _KINDS[kind]: ~marks}
         scored = self._pool(statistics, {name: marks for name, marks in parts.items() if marks.any()})
 
+        if case.mixes_forms(outputs):
+            self._mixed.append(case.name)
         estimate = Estimate.of(statistics, self._suite.size)
         worst = np.lexsort((-lengths, score_counts("chrf", statistics.counts)))[: self._samples]
         row = self._rows[case.name] = Row(
@@ -115,7 +118,7 @@ class Scoring:
         rows = {name: self._rows[name] for name in sorted(self._rows, key=lambda name: name.split(":"))}
         overall = self._groups["all", None].figures()
         report = Report(system, self._suite.name, rows, overall, groups, by_length, by_training)
-        report.warnings.extend([*cautions(report), *warnings])
+        report.warnings.extend([*cautions(report), *mixed_forms(self._mixed), *warnings])
         return report
 
     def _pool(self, statistics: Statistics, parts: Mapping[str, Mask]) -> dict[str, tuple[int, float]]:
@@ -160,7 +163,8 @@ class _Pool:
         self._sentences += len(statistics.rows)
 
     def band(self) -> Band:
-        pooled = Statistics(self._counts, np.arange(len(self._counts)))[self._counts.any(axis=1)]
+        rows = np.flatnonzero(self._counts.any(axis=1))
+        pooled = Statistics(self._counts[rows], rows)
         sums = resampled_sums(pooled, len(self._counts))
         spread = (
             interval(score_counts("chrf", sums[sums.any(axis=1)]))

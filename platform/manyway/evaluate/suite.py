@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from unicodedata import is_normalized
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,13 @@ class Case:
 
     def count(self, scorer: Scorer, outputs: Sequence[str]) -> Statistics:
         return scorer.statistics(outputs, *self.references, rows=self.rows)
+
+    def mixes_forms(self, outputs: Sequence[str]) -> bool:
+        """Whether one side's text is composed (NFC) and the other's is not, in one sentence of 20 or more."""
+        ours, theirs = (
+            sum(is_normalized("NFC", text) for text in side) for side in (outputs, self.references[0])
+        )
+        return abs(ours - theirs) >= max(3, len(outputs) / 20)
 
     def sample(self, index: int, *systems: tuple[Sequence[str], Statistics]) -> Sample:
         texts = self.sources[index], self.references[0][index], *(outputs[index] for outputs, _ in systems)

@@ -51,6 +51,9 @@ def compare(
     suite, chosen = open_suite(corpus, references, [first, second], directions)
     for target in {target for _, target in chosen}:
         Scorer(target, tokeniser)  # a missing tokeniser is refused before anything is translated
+    if out:
+        fs, inner = storage.filesystem(out)
+        fs.makedirs(inner, exist_ok=True)  # so is a folder that cannot be made
 
     comparing = Comparing(suite, len(chosen), tokeniser)
     for done, direction in enumerate(first.order(chosen)):

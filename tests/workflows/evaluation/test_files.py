@@ -1,6 +1,7 @@
 """Another system's output files."""
 
 import gzip
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,12 @@ def test_a_folder_is_scored_however_its_files_were_saved():
     assert chrf(report) == {"de:fr": 100, "en:cs": 1, "en:de": 100}
     assert report.directions["en:cs"].rates["copy"] == 1 and report.directions["en:cs"].route is None
     assert "en-ja.txt" in report.warnings[-1]
+
+
+def test_decomposed_letters_cost_what_they_cost_in_sacrebleu_and_the_report_says_why():
+    write("en-de.txt", [unicodedata.normalize("NFD", line) for line in TEXT["de"]])
+    report = evaluate("en-de.txt", "test")
+    assert report.macro["chrf"] < 90 and "different Unicode forms in en:de" in report.warnings[-1]
 
 
 def test_the_direction_may_come_from_the_caller():

@@ -42,7 +42,7 @@ def command(
     from manyway.workflows.compare import PAGE_FILE, compare
 
     if directions and data and ":" in data and not storage.is_remote(data):  # one more direction, and no DATA
-        data, directions = None, [*directions, data]
+        directions, data = [*directions, data], None
     with flags.progress("directions") as update:
         comparison = compare(
             a,
@@ -61,4 +61,4 @@ def command(
         print(f"A: {a}\nB: {b}\n")
         reporting.print_table(comparison.table())
         print(f"\n{comparison.conclusion()}\n{SEED_CAUTION}")
-        reporting.print_notes(comparison.warnings, out, PAGE_FILE)
+    reporting.print_notes(comparison.warnings, out, PAGE_FILE)

@@ -81,4 +81,4 @@ def command(
         reporting.print_json(report.as_json())
     else:
         reporting.print_table(report.table())
-        reporting.print_notes(report.warnings, out, PAGE_FILE)
+    reporting.print_notes(report.warnings, out, PAGE_FILE)

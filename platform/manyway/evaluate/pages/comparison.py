@@ -1,5 +1,7 @@
 """The page of `manyway compare`."""
 
+from collections.abc import Sequence
+
 from markupsafe import Markup
 
 from manyway.evaluate.bootstrap import LEVEL, RESAMPLES
@@ -77,7 +79,7 @@ def _entry(contrast: Contrast) -> Entry:
 
 def _systems(comparison: Comparison) -> Markup:
     sides, means = (comparison.a, comparison.b), comparison.macro.differences
-    rows: list[list[object]] = [
+    rows: list[Sequence[object]] = [
         ["System", *(tag("code", side.name) for side in sides)],
         *(
             [f"Mean {label}", f"{means[name].a:.2f}", f"{means[name].b:.2f}"]
@@ -89,7 +91,7 @@ def _systems(comparison: Comparison) -> Markup:
             ["Training FLOPs", *(f"{side.flops:.2e}" if side.flops else "unknown" for side in sides)],
             ["Target tokens", *(f"{side.tokens:,}" if side.flops else "unknown" for side in sides)],
         ]
-    if all(recipes := [side.origin.get("recipe") for side in sides]):
+    if all(recipes := [side.origin.get("recipe", {}) for side in sides]):
         rows += [[tag("code", key), first, second] for key, first, second in differences(*recipes)]
     return table(["", "A", "B"], rows, text_columns=3)
 

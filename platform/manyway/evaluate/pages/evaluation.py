@@ -1,7 +1,6 @@
 """The page of `manyway evaluate`."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from markupsafe import Markup
 
@@ -16,19 +15,19 @@ _WORST_SENTENCES = 12
 _OPEN_LANGUAGES = 12
 """With more, the tables of languages start folded."""
 _SHOWN_METRICS = ("chrf", "bleu", "chrf++")
-_MARKS: dict[str | None, Literal["dot", "ring"]] = {"zero-shot": "ring", "pivot": "dot"}
+_MARKS = {"zero-shot": "ring", "pivot": "dot"}
 _KINDS = {
     "overlap": "A side is in the training data",
     "unseen": "Neither side is",
-    "beyond_training": "Longer than 99.9% of training sentences",
-    "within_training": "No longer than those",
+    "beyond_training": "Longer than 99.9% of those in training",
+    "within_training": "Within the lengths in training",
 }
 _DEFINITIONS = {
     "Intervals": f"95%, from {RESAMPLES:,} resamples of the test set's rows, the same for every direction. "
     "They cover the choice of test sentences, not the luck of a training run.",
     "Means": "Every direction counts the same. BLEU with different tokenisers is not comparable.",
     "Off-target": f"A detector finds another language over {OFF_TARGET_ODDS} times likelier than the target. "
-    "Only sentences whose reference it recognises are judged. It errs on short texts and close languages.",
+    "Only sentences whose reference it recognises are judged. A mixed output counts as its main language.",
     "Copy": "The output has the source's words, and no reference does.",
     "Empty": "The output is blank, or has no letters although the references do.",
     "Repeat": "The output has a phrase three times running, or a long one twice, and no reference does.",
@@ -58,7 +57,7 @@ def evaluation_page(report: Report) -> str:
             note("Means over the directions that took each route, so the languages differ too."),
             _means("Route", {ROUTES[route]: mean for route, mean in routes.items()}),
         )
-        if routes
+        if routes and overall.directions > 1
         else None,
         explorer.heat_map(marks),
         explorer.table("± is half of the 95% interval."),
@@ -111,7 +110,7 @@ def _explorer(report: Report) -> Explorer:
             *(row.rates[name] for name in rates),
         ]
         signatures = [f"{LABELS[name]}: {signature}" for name, signature in row.signatures.items()]
-        return Entry(values, _MARKS.get(row.route, ""), signatures, row.worst)
+        return Entry(values, _MARKS.get(row.route or "", ""), signatures, row.worst)
 
     return Explorer(columns, {name: entry(row) for name, row in report.directions.items()}, ["Output"])
 
@@ -152,7 +151,7 @@ def _lengths(report: Report) -> Markup:
     beyond = report.overall.rates["beyond_training"]
     if beyond:
         bands |= _of_training(report, "within_training", "beyond_training")
-    training = {
+    training: dict[float | None, str] = {
         None: "The lengths in training are not known.",
         0: "No source is beyond the lengths in training.",
     }

@@ -25,7 +25,8 @@ class Column:
 class Entry:
     values: Sequence[Any]
     """For each column, a value, or a score with its interval's ends."""
-    mark: Literal["", "dot", "ring"]
+    mark: str
+    """On its cell of the heat map: `dot`, `ring` or nothing."""
     notes: Sequence[str]
     samples: Sequence[Sample]
 
@@ -49,6 +50,7 @@ class Explorer:
             note(f"Rows are sources, and columns are targets. {reading} Choose a cell for its sentences."),
             tag("div", *buttons, tag("span", id="legend"), class_="controls", id="measures"),
             heat_map(grid, sources, targets, bottom=bottom, top=top, digits=1),
+            hidden="" if len(self.entries) == 1 else None,
         )
 
     def table(self, reading: str) -> Markup:
@@ -67,7 +69,6 @@ class Explorer:
         )
 
     def sentences(self, chosen: Sequence[tuple[str, Sample]]) -> Markup:
-        """The script copies these rows' form for a direction's own sentences."""
         head = tag("tr", *(tag("th", heading) for heading in ("Where", "Source", "Reference", *self.outputs)))
         rows = []
         for name, sample in chosen:
@@ -122,7 +123,7 @@ class Explorer:
             return 0, -max(*values, 0.1)
         if kind == "gain":
             return 0, round(max(*map(abs, values), 1), 1)
-        return min(values) // 10 * 10, max(values) // 10 * 10 + 10
+        return min(min(values) // 10 * 10, 90), min(max(values) // 10 * 10 + 10, 100)
 
 
 def _text(text: str, language: str) -> Markup:

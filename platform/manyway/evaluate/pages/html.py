@@ -123,7 +123,10 @@ def heat_map(
         )
         for line, row in zip(values, rows, strict=True)
     )
-    size = "roomy" if roomy else "tight" if len(columns) <= 2 * _ROOMY_COLUMNS else "tight dense"
+    if roomy:
+        size = "roomy large" if len(columns) <= _ROOMY_COLUMNS // 2 else "roomy"
+    else:
+        size = "tight" if len(columns) <= 2 * _ROOMY_COLUMNS else "tight dense"
     return tag(
         "div", tag("table", tag("thead", head), tag("tbody", *body), class_=f"heat {size}"), class_="scroll"
     )

@@ -32,7 +32,7 @@ class OutputFiles(System):
         self._test_rows = 0
 
     def offered(self, wanted: Sequence[Direction], named: Sequence[Direction]) -> set[Direction]:
-        self._files = self._find(wanted)
+        self._files = self._find(wanted, named)
         if lacking := [":".join(direction) for direction in named if direction not in self._files]:
             raise UserError(f"{self._path} has no output for {some_of(lacking)}")
         return self._files.keys() & wanted
@@ -58,10 +58,10 @@ class OutputFiles(System):
             lines.pop()
         return lines
 
-    def _find(self, wanted: Sequence[Direction]) -> dict[Direction, str]:
+    def _find(self, wanted: Sequence[Direction], named: Sequence[Direction]) -> dict[Direction, str]:
         fs, inner = storage.filesystem(self._path)
         if single := not fs.isdir(inner):
-            if len(wanted) == 1:
+            if len(wanted) == len(named) == 1:
                 return {wanted[0]: self._path}
             paths = {inner.rpartition("/")[2]: self._path}
         else:
@@ -77,6 +77,8 @@ class OutputFiles(System):
         meant = {name: direction_in(name, read) for name in paths}
         if not any(meant.values()):  # as `translate -o 'out.{to}.txt'` names them
             meant = {name: _only_way_into(language_in(name, read), wanted) for name in paths}
+        if single and len(wanted) == 1 and not any(meant.values()):
+            return {wanted[0]: self._path}
         found: dict[Direction, str] = {}
         for name, direction in meant.items():
             if direction and found.setdefault(direction, paths[name]) != paths[name]:

@@ -53,8 +53,8 @@ class Model(System):
         )
 
     def offered(self, wanted: Sequence[Direction], named: Sequence[Direction]) -> set[Direction]:
-        for source, target in named:
-            self._router.route(*map(self._router.resolve, (source, target)), self._search.route, self._via)
+        for source, target in (map(self._router.resolve, direction) for direction in named):
+            self._router.route(source, target, self._search.route, self._via)
         return {direction for direction in wanted if self.route(direction) not in (None, "kept")}
 
     def check(self, suite: Suite, directions: Sequence[Direction]) -> None:

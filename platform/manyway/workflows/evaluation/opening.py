@@ -45,14 +45,13 @@ def open_suite(
     columns = _columns(corpus.languages, known)
     named = languages.expand_directions([pattern for pattern in patterns if "*" not in pattern], known)
     wanted = [each for each in languages.expand_directions(patterns, known) if columns.keys() >= set(each)]
-    offered = (
-        sorted(set.intersection(*(system.offered(wanted, named) for system in systems))) if wanted else []
-    )
-    columns = {tag: columns[tag] for tag in sorted({tag for direction in offered for tag in direction})}
+    for system in sorted(systems, key=lambda system: system is not first):
+        wanted = sorted(system.offered(wanted, named)) if wanted else []
+    columns = {tag: columns[tag] for tag in sorted({tag for direction in wanted for tag in direction})}
     texts = _read(corpus, columns)
     files = corpus.files if isinstance(corpus, AlignedFiles) else {}
     suite = Suite(corpus.path, texts, files={tag: files[own] for tag, own in columns.items() if own in files})
-    directions = [direction for direction in offered if len(suite.rows(direction))]
+    directions = [direction for direction in wanted if len(suite.rows(direction))]
     lacking = [":".join(direction) for direction in sorted(set(named) - set(directions))]
     if lacking or not directions:
         own = f", and {first.provenance.name} has {some_of(known, 30)}" if first.languages else ""
