@@ -1,6 +1,6 @@
 """What protection keeps and what it costs: placeholders, tags, glossary terms and capitals.
 
-python benchmarks/protection.py MODEL TRAIN TEST [--to de fr]
+python benchmarks/protection.py MODEL TRAIN TEST [--to de fr] [--only tags]
 
 Everything is translated from English. TRAIN gives a dictionary, of the words that best predict each other.
 """
@@ -8,6 +8,7 @@ Everything is translated from English. TRAIN gives a dictionary, of the words th
 import argparse
 import random
 import re
+import time
 from collections import Counter
 from itertools import product
 from unittest.mock import patch
@@ -18,6 +19,7 @@ from manyway.evaluate.metrics import chrf
 from manyway.text.placeholders import STAND_IN, placeholders
 from manyway.translate import capitals, tags
 from manyway.translate.glossary import Glossary
+from manyway.translate.routes import Router
 from manyway.translate.task import Task
 
 WORD = re.compile(r"\w+")
@@ -47,12 +49,20 @@ def dictionary(sources, targets):
 class Trial:
     def __init__(self, translator, train, test, target):
         self.translator, self.target = translator, target
+        self.seconds = Counter()
         self.words = dictionary(*pairs(train, ("en", target)))
         self.rows = list(zip(*pairs(test, ("en", target)), strict=True))
         self.usual = self.run([source for source, _ in self.rows])
 
     def run(self, texts, **options):
         return [result.text for result in self.translator.translate(texts, self.target, "en", **options)]
+
+    def timed(self, name, texts):
+        self.run(texts[:20])
+        start = time.process_time()
+        outputs = self.run(texts)
+        self.seconds[name] = time.process_time() - start
+        return outputs
 
     def placeholders(self):
         """Against the same model, with nothing asked for again or put in."""
@@ -84,9 +94,15 @@ class Trial:
                 if max(inside) - min(inside) <= last - first + 1:
                     tagged = f"{source[:start]}<b>{source[start:end]}</b>{source[end:]}"
                     cases.append((tagged, found[min(inside) : max(inside) + 1], reference))
-        for name, probed in ("with probes", tags.MAX_PROBED_PAIRS), ("by position", 0):
-            with patch.object(tags, "MAX_PROBED_PAIRS", probed):
-                outputs = self.run([tagged for tagged, _, _ in cases])
+        texts = [tagged for tagged, _, _ in cases]
+        self.timed("untagged", [re.sub("</?b>", "", text) for text in texts])
+        ways = ("by attention", 1, True), ("with probes", 1, False), ("by position", 0, False)
+        for name, probed, guided in ways:
+            with (
+                patch.object(tags, "MAX_PROBED_PAIRS", probed),
+                patch.object(Router, "is_guided", lambda *_, guided=guided: guided),
+            ):
+                outputs = self.timed(name, texts)
             for (_, wanted, reference), output in zip(cases, outputs, strict=True):
                 held = WORD.findall(output.partition("<b>")[2].partition("</b>")[0])
                 yield name, held == wanted, re.sub("</?b>", "", output), reference
@@ -120,12 +136,12 @@ class Trial:
                 yield name, output.isupper(), output.upper(), reference
 
 
-def as_emitted(sentence, translation, found, place=tags.place):
+def as_emitted(sentence, translation, *evidence, place=tags.place):
     """Lose the stand-ins that the model lost."""
     own = [inline for inline in sentence.inlines if inline.kind == "word"]
     emitted = list(STAND_IN.finditer(translation))
     if len(emitted) == len(own):
-        return place(sentence, translation, found)
+        return place(sentence, translation, *evidence)
     sentence.inlines = [own[int(each[1])] for each in emitted]
     return translation, [(each.start(), len(each[0]), own[int(each[1])]) for each in emitted]
 
@@ -135,18 +151,23 @@ def main():
     for name in "model", "train", "test":
         parser.add_argument(name)
     parser.add_argument("--to", nargs="+", default=["de", "fr"])
+    measures = ["placeholders", "tags", "glossary", "capitals"]
+    parser.add_argument("--only", nargs="+", choices=measures, default=measures)
     arguments = parser.parse_args()
-    translator = manyway.load(arguments.model)
+    translator = manyway.load(arguments.model, threads=1, cache=0)
     train, test = (
         open_corpus(path).table(["en", *arguments.to]) for path in (arguments.train, arguments.test)
     )
     trials = [Trial(translator, train, test, target) for target in arguments.to]
-    for measure in Trial.placeholders, Trial.tags, Trial.glossary, Trial.capitals:
-        rows = [row for trial in trials for row in measure(trial)]
+    for measure in arguments.only:
+        rows = [row for trial in trials for row in getattr(trial, measure)()]
         for name in dict.fromkeys(row[0] for row in rows):
             _, right, outputs, references = zip(*(row for row in rows if row[0] == name), strict=True)
             share, score = sum(right) / len(right), chrf(outputs, references)
-            print(f"{measure.__name__}, {name}: {len(right):,} texts, {share:.1%} right, chrF {score:.1f}")
+            print(f"{measure}, {name}: {len(right):,} texts, {share:.1%} right, chrF {score:.1f}")
+    seconds = sum((trial.seconds for trial in trials), Counter())
+    for name, spent in seconds.items():
+        print(f"CPU time, {name}: {spent:.2f} s, {spent / seconds['untagged']:.2f}x")
 
 
 if __name__ == "__main__":

@@ -70,3 +70,9 @@ def test_importing_the_package_loads_nothing_heavy():
     script = "import sys, manyway; assert 'numpy' not in sys.modules"
     script += "; manyway.load; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_reranker_of_other_languages_is_refused(tmp_path):
+    model, other = (toy.bundle(tmp_path / way[:2], directions=[way]) for way in ("en:de", "fr:cs"))
+    with pytest.raises(manyway.UserError, match="knows none of the model's directions"):
+        manyway.load(model, rerank=other)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from manyway.translate.backend import Attention, Span
 from manyway.translate.words import tokens, words
 
-RIVAL = 0.6
-"""A target word is linked to each source word that has at least this much of its favourite's weight."""
+RIVAL = 0.3
+"""A target word is linked to the source word with the most of its attention, and to any with this much."""
 UNCOVERED = 0.1
 """A source word with less attention than this from the whole translation is taken to be left out."""
 MIN_UNCOVERED_LETTERS = 4
@@ -46,7 +46,7 @@ def through(first: Attention, second: Attention) -> Attention:
 
 def links(weights: NDArray[np.float32]) -> list[tuple[int, int]]:
     """`(source, target)` numbers, in order, from `[target, source]` weights."""
-    linked = (weights > 0) & (weights >= RIVAL * weights.max(axis=1, keepdims=True, initial=0))
+    linked = (weights > 0) & (weights >= np.minimum(weights.max(axis=1, keepdims=True, initial=0), RIVAL))
     return [(source, target) for source, target in np.argwhere(linked.T).tolist()]
 
 
@@ -59,7 +59,7 @@ def uncovered_warning(attention: Attention, source: str) -> tuple[str, ...]:
         if covered < UNCOVERED and sum(map(str.isalpha, word)) >= MIN_UNCOVERED_LETTERS
     ]
     named = ", ".join(left[:SHOWN_WORDS]) + " and more" * (len(left) > SHOWN_WORDS)
-    return (f"source words may be left out: {named}",) if left else ()
+    return (f"source words may be left out: {named}",) if left and attention.target else ()
 
 
 def _overlap(pieces: Sequence[Span], units: Sequence[Span]) -> NDArray[np.float32]:

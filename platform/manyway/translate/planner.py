@@ -53,7 +53,7 @@ class Planner:
         """For each target, one result for each text. Bad input is refused before any job is yielded."""
         inputs = check_inputs(texts)
         starts = self._check_prefixes(prefixes, len(inputs))
-        targets, source, via = self.check(targets, source, options, any(starts))
+        targets, source, via = self.check(targets, source, options)
         read = self._read(inputs, source, options, via)
         plans = [
             [
@@ -72,7 +72,7 @@ class Planner:
         ]
 
     def check(
-        self, targets: Sequence[str], source: str | None, options: Options, has_prefix: bool = False
+        self, targets: Sequence[str], source: str | None, options: Options
     ) -> tuple[list[str], str | None, str | None]:
         """The targets, source and pivot as the model spells them. Refuses what has no route."""
         router = self.router
@@ -87,9 +87,9 @@ class Planner:
                 raise UserError(f"the model cannot translate into {target}")
             if not any(router.find(origin, target, options.route, via) for origin in origins):
                 router.route(origins[0], target, options.route, via)
-            if options.glossary_mode == "inline" or options.tags or has_prefix:
+            if options.glossary_mode == "inline" or options.tags:
                 for model in router.writers(target):
-                    _check_model(model.codec, options, has_prefix)
+                    _check_model(model.codec, options)
         if options.annotated and not router.fields:
             raise UserError("annotated needs a model that was trained with data.annotation")
         if options.glossary:
@@ -209,11 +209,9 @@ class Planner:
             task.probes[tag] = alone, without
 
 
-def _check_model(codec: CodecSpec, options: Options, has_prefix: bool) -> None:
+def _check_model(codec: CodecSpec, options: Options) -> None:
     if options.glossary_mode == "inline" and not codec.term_hints:
         raise UserError("glossary mode inline needs a model that was trained with data.term_hints")
-    if has_prefix and codec.reverse:
-        raise UserError("a prefix cannot be given to a right-to-left model (vocabulary.reverse)")
     for tag in options.tags:
         if tag not in codec.sentence_tags:
             known = ", ".join(codec.sentence_tags)

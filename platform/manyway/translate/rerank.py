@@ -25,17 +25,15 @@ class Judge:
     def scores(self, jobs: Sequence[Job], translations: Sequence[str]) -> NDArray[np.float64]:
         """NaN where it does not know the languages, or the text is too long for it."""
         scores = np.full(len(jobs), np.nan)
-        asked = {row: self._own(job) for row, job in enumerate(jobs) if self.knows(job.source, job.target)}
+        asked = {
+            row: self._own(job) for row, job in enumerate(jobs) if knows(self.model, job.source, job.target)
+        }
         try:
             scores[list(asked)] = self.backend.score(list(asked.values()), [translations[r] for r in asked])
         except UserError:
             for row, job in asked.items() if len(asked) > 1 else ():
                 (scores[row],) = self.scores([job], [translations[row]])
         return scores
-
-    def knows(self, source: str, target: str) -> bool:
-        directions = self.model.directions
-        return source in directions and any(target in targets for targets in directions.values())
 
     def _own(self, job: Job) -> Job:
         """The job without the other model's search, and with only what this one can read."""
@@ -48,6 +46,21 @@ class Judge:
             tags=tuple(tag for tag in job.tags if tag in self.model.codec.sentence_tags),
             annotation=job.annotation if self.model.codec.annotation.fields == self.fields else (),
         )
+
+
+def knows(model: Model, source: str, target: str) -> bool:
+    """Whether it has read the one language, which a language model need not, and written the other."""
+    reads = source in model.directions or model.architecture.is_language_model
+    return reads and any(target in targets for targets in model.directions.values())
+
+
+def check_judge(name: str, judge: Model, model: Model) -> None:
+    labels = judge.codec.annotation
+    if labels.interleave or labels.tree:
+        setting = "data.annotation.interleave" if labels.interleave else "data.annotation.tree"
+        raise UserError(f"rerank: {name} has {setting}, so it cannot score text, which lacks its tags")
+    if not any(knows(judge, source, to) for source, targets in model.directions.items() for to in targets):
+        raise UserError(f"rerank: {name} knows none of the model's directions")
 
 
 @lru_cache(maxsize=8)

@@ -12,7 +12,7 @@ from manyway.translate.backend import LocalBackend
 from manyway.translate.cache import DEFAULT_SIZE
 from manyway.translate.planner import Planner
 from manyway.translate.profiled import ProfiledBackend
-from manyway.translate.rerank import Judge
+from manyway.translate.rerank import Judge, check_judge
 from manyway.translate.routes import Router
 from manyway.translate.translator import Translator
 
@@ -63,9 +63,14 @@ def locate(profile: Profile) -> Profile:
 
 def open_planner(path: storage.Location | Profile, cache: int = DEFAULT_SIZE) -> Planner:
     """The half of a translator that needs no torch, and so can refuse a request at once."""
-    bundle = locate(Profile.of(path)).model
-    manifest = Manifest.read(bundle)
-    return Planner(Router.of(manifest), open_detector([storage.fetch(bundle)], manifest.languages), cache)
+    profile = locate(Profile.of(path))
+    manifest = Manifest.read(profile.model)
+    if manifest.architecture.is_language_model:
+        raise UserError(f"{profile.model} is a language model; give it as another model's lm or rerank")
+    for each in profile.rerank:
+        check_judge(each, Manifest.read(each), manifest)
+    detector = open_detector([storage.fetch(profile.model)], manifest.languages)
+    return Planner(Router.of(manifest), detector, cache)
 
 
 def open_backend(profile: Profile, spec: EngineSpec) -> LocalBackend:
@@ -73,10 +78,7 @@ def open_backend(profile: Profile, spec: EngineSpec) -> LocalBackend:
     from manyway.engine.engine import Engine  # torch takes seconds to import, so mistakes are refused first
 
     profile = locate(profile)
-    if profile.ensemble or profile.lm:
-        engine = Engine.open(profile.model, spec, profile.ensemble, profile.lm, profile.ensemble_weights)
-    else:
-        engine = Engine.open(profile.model, spec)
+    engine = Engine.open(profile.model, spec, profile.ensemble, profile.lm, profile.ensemble_weights)
     if not profile.rerank and not profile.search:
         return engine
     whole = spec.model_copy(update={"shortlist": False})

@@ -75,7 +75,7 @@ def command(
     profile, options = flags.profile_in(context), flags.options_in(context)
     targets = flags.listed(to)
     planner = open_planner(profile)
-    planner.check(targets, source, Options.parse(options), bool(prefix))
+    planner.check(targets, source, Options.parse(options))
     files = other_sources(others or (), source, planner.router)
     if (n_best > 1 or align) and not as_json:
         flag = "--align" if align else "--n-best"
