@@ -27,7 +27,7 @@ def write_corpora(folder):
 
 
 def keys(run_dir, corpora, *overrides):
-    budget = ["train.tokens=15000", "train.validations=3", "train.learning_rate=0.01"]
+    budget = ["train.tokens=15000", "train.validations=3", "train.learning_rate=0.01", "train.threads=1"]
     return [f"run_dir={run_dir}", *corpora, *ranks.SMALL, *budget, *overrides]
 
 

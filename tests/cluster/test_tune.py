@@ -62,14 +62,14 @@ def test_two_sweeps_share_one_core_and_early_stopping_gives_it_back(tmp_path, co
 def test_a_sweep_outlives_a_killed_trial_and_resumes_after_its_own_kill(tmp_path, corpora):
     keys = sweeps.keys(tmp_path, corpora, "tune.space.mixture.temperature=[1,5]", "train.validations=12")
     first, second = (Checkpoints(str(tmp_path / "trials" / name)) for name in ("001", "002"))
-    with tuning(keys) as process:
+    with tuning([*keys, "tune.concurrent=1"]) as process:
         wait_until(first.steps, "the first trial's checkpoint", 400)
         next(each for each in process.children(True) if each.name().startswith("ray::TrialDriv")).kill()
         wait_until(second.steps, "the second trial's checkpoint", 400)
         end_processes(with_descendants([process]))
     assert json.loads((tmp_path / "trials/001/manifest.json").read_text())["status"] == "failed"
     kept = ranks.rows(tmp_path / "trials/002", "validation")[0]
-    with tuning([*keys, "tune.concurrent=2"] if psutil.cpu_count() > 1 else keys) as process:
+    with tuning(keys) as process:
         rows = table(process, tmp_path)
     assert [(row["status"], row["validations"]) for row in rows] == [("finished", "12")] * 2
     assert ranks.rows(tmp_path / "trials/002", "validation")[0] == kept

@@ -61,5 +61,5 @@ def _failure(training: Training) -> str:
     try:
         training.raise_failure()
     except Exception as error:
-        return str(error).strip().splitlines()[-1]
+        return (str(error).strip() or repr(error)).splitlines()[-1]
     return ""

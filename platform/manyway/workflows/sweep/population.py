@@ -5,9 +5,13 @@ the best, with a temperature near its own. Every stretch is a trial, so a killed
 """
 
 import random
+import shutil
 from collections.abc import Sequence
 
+from manyway import storage
 from manyway.spec.tuning import TEMPERATURE, TuneSpec
+from manyway.train import metrics
+from manyway.train.checkpoint import Checkpoints
 from manyway.workflows.sweep.space import Space, Span
 from manyway.workflows.sweep.trials import Trial
 
@@ -35,6 +39,19 @@ def successors(spec: TuneSpec, space: Space, members: Sequence[Trial]) -> list[T
         *(_child(space, each, each.point[TEMPERATURE]) for each in survivors),
         *(_child(space, each, _near(space, each.point[TEMPERATURE], draw)) for each in parents),
     ]
+
+
+def hand_on(parent: str, child: str) -> None:
+    """Copy a run's state, unless the child has come as far."""
+    source, copy = Checkpoints(parent), Checkpoints(child)
+    if max(copy.steps(), default=0) >= source.steps()[-1]:
+        return
+    fs, inner = storage.filesystem(storage.join(parent, metrics.FILE))
+    with storage.whole_file(storage.join(child, metrics.FILE)) as draft:
+        fs.get_file(inner, str(draft))
+    for step in source.steps():
+        with storage.publish(copy.folder(step)) as draft:
+            shutil.copytree(storage.fetch(source.folder(step)), draft, dirs_exist_ok=True)
 
 
 def _child(space: Space, parent: Trial, place: float) -> Trial:

@@ -1,9 +1,7 @@
 """A sweep's folder, and the order of its work. Whoever runs the trials calls `begin` and `end`."""
 
 import json
-import shutil
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -16,18 +14,21 @@ from manyway.errors import UserError
 from manyway.spec.base import Spec
 from manyway.spec.recipe import Recipe
 from manyway.spec.training import RESUMABLE
-from manyway.train import cost, metrics
+from manyway.train import cost
 from manyway.train.checkpoint import Checkpoints, Position
 from manyway.train.settings import Hardware
 from manyway.workflows.exam import Exam
 from manyway.workflows.plan import plan_run
 from manyway.workflows.prepare import prepare_recipe
 from manyway.workflows.records import write_record
-from manyway.workflows.sweep import population, search
+from manyway.workflows.sweep import fairness, population, search
 from manyway.workflows.sweep.space import BUDGET, WEIGHTS, Space, Values, shaping_data
 from manyway.workflows.sweep.task import Task
 from manyway.workflows.sweep.trials import Cost, Judging, Trial
 
+TABLE, BEST_RECIPE, PAGE, PLOTS = "trials.csv", "best.yaml", "report.html", "plots"
+_LEFT = ("model", "dev", "trials", TABLE, BEST_RECIPE, PAGE, PLOTS)
+"""What a sweep writes in its folder, beside prepared corpora."""
 _SHAPES_RESULTS = (*BUDGET, "train.patience", "train.validations", "train.average", "train.average_of")
 _MAY_CHANGE = (RESUMABLE - set(_SHAPES_RESULTS)) | {"tune.concurrent"}
 
@@ -44,15 +45,15 @@ class Sweep:
         """Start one, or take up the one in `run_dir`, whose failed trials get another try."""
         self.spec, self.folder = recipe.tune, storage.absolute(recipe.run_dir)
         self.space = Space.of(recipe)
-        _refuse_unequal_trials(recipe, self.space)
+        fairness.refuse_unequal_trials(recipe, self.space)
         self.base, self._corpora = recipe, dict[str, Prepared]()
         manifest = self._checked_manifest()
         reference = self._with_data(shaping_data(self.space.first, WEIGHTS))
         data = self.corpus(reference, spread)
         self._exam_folder = storage.join(self.folder, "dev")
-        self.exam = Exam.of(data, "dev", _judged_directions(recipe), self.spec.sentences)
+        self.exam = Exam.of(data, "dev", fairness.judged_directions(recipe), self.spec.sentences)
         self.judging = Judging.of(self.spec.judge, self.exam)
-        self.base = recipe.with_values(_common_values(reference, self.space, data))
+        self.base = recipe.with_values(fairness.common_values(reference, self.space, data))
         write_record(self._exam_folder, self.exam)
         write_record(self.folder, manifest)
         self.trials = self._read_trials()
@@ -112,7 +113,7 @@ class Sweep:
         # Planned in the sweep's folder, so that it takes no settings from a parent's checkpoint.
         run = replace(plan_run(recipe, data, hardware), run_dir=folder, calibrates=False)
         if trial.parent:
-            _hand_on(self.folder_of(trial.parent), folder)
+            population.hand_on(self.folder_of(trial.parent), folder)
         halt = None if trial.generation == self._generations else trial.generation
         return Task(run, self._exam_folder, self.judging, halt)
 
@@ -183,7 +184,8 @@ class Sweep:
         dotted["tune.space"] = {name: repr(axis) for name, axis in self.space.axes.items()}
         manifest = SweepManifest(recipe={key: value for key, value in dotted.items() if key not in free})
         is_new = not storage.is_published(self.folder)
-        if Checkpoints(self.folder).steps() or (is_new and _holds_any(self.folder, LEFT)):
+        is_taken = is_new and any(storage.exists(storage.join(self.folder, name)) for name in _LEFT)
+        if is_taken or Checkpoints(self.folder).steps():
             raise UserError(f"{self.base.run_dir} holds other work than a sweep; choose a new run_dir")
         before = manifest if is_new else storage.read_manifest(self.folder, SweepManifest)
         if changed := [key for key, value in manifest.recipe.items() if before.recipe.get(key) != value]:
@@ -202,69 +204,6 @@ class Sweep:
         write_record(self.folder_of(trial.number), trial)
 
 
-TABLE, BEST_RECIPE, PAGE, PLOTS = "trials.csv", "best.yaml", "report.html", "plots"
-LEFT = ("model", "dev", "trials", TABLE, BEST_RECIPE, PAGE, PLOTS)
-"""What a sweep writes in its folder, beside prepared corpora."""
-
-
-def _holds_any(folder: str, names: Iterable[str]) -> bool:
-    return any(storage.exists(storage.join(folder, name)) for name in names)
-
-
-def _refuse_unequal_trials(recipe: Recipe, space: Space) -> None:
-    train, spec = recipe.train, recipe.tune
-    if train.minutes:
-        raise UserError(
-            "a sweep needs a budget that does not depend on the machine's load: "
-            "write train.minutes=null, and give train.tokens or train.flops"
-        )
-    if train.flops and (train.tokens or train.steps):
-        raise UserError("a sweep takes one budget: train.flops, or train.tokens, or train.steps")
-    if recipe.data.monolingual:
-        raise UserError("a sweep judges translations, so it cannot go with data.monolingual")
-    if spec.scheduler != "none" and train.validations < 2:
-        raise UserError(f"tune.scheduler={spec.scheduler} needs train.validations of 2 or more")
-    if spec.scheduler == "pbt" and search.planned_trials(spec, space) < 2:
-        raise UserError("tune.scheduler=pbt needs a population of two or more temperatures")
-    if spec.compare_by == "loss" and (shaping := shaping_data(dict.fromkeys(space.keys))):
-        raise UserError(
-            f"tune.compare_by=loss cannot go with a sweep of {min(shaping)}, which changes pieces"
-        )
-
-
-def _judged_directions(recipe: Recipe) -> tuple[str, ...]:
-    return (
-        recipe.train.validation_directions if recipe.tune.directions == ("*:*",) else recipe.tune.directions
-    )
-
-
-def _common_values(reference: Recipe, space: Space, data: Prepared) -> Values:
-    """The keys that make trials comparable. A budget in steps, or the default one, is fixed in tokens."""
-    shares_vocabulary = not shaping_data(dict.fromkeys(space.keys))
-    values: Values = {
-        "train.select_by": reference.tune.compare_by or ("loss" if shares_vocabulary else "chrf"),
-        "train.validation_directions": _judged_directions(reference),
-    }
-    if not reference.train.flops:
-        settings = plan_run(reference, data, Hardware("cpu", 1, 1, has_bf16=False)).settings
-        in_steps = settings.steps and settings.steps * settings.batch_tokens
-        values |= {"train.tokens": min(filter(None, (settings.tokens, in_steps))), "train.steps": None}
-    return values
-
-
 def _position(run_dir: str) -> Position:
     latest = Checkpoints(run_dir).latest()
     return latest.position if latest else Position()
-
-
-def _hand_on(parent: str, child: str) -> None:
-    """Copy a run's state, unless the child has come as far."""
-    source, copy = Checkpoints(parent), Checkpoints(child)
-    if max(copy.steps(), default=0) >= source.steps()[-1]:
-        return
-    fs, inner = storage.filesystem(storage.join(parent, metrics.FILE))
-    with storage.whole_file(storage.join(child, metrics.FILE)) as draft:
-        fs.get_file(inner, str(draft))
-    for step in source.steps():
-        with storage.publish(copy.folder(step)) as draft:
-            shutil.copytree(storage.fetch(source.folder(step)), draft, dirs_exist_ok=True)
