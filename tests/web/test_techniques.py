@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import toy
-from fake_pools import Fake
+from fake_pools import Fake, FakePool
+from manyway.translate.backend import Attention, Hypothesis, Output
 
 pytestmark = pytest.mark.anyio
 
@@ -66,6 +68,26 @@ async def test_a_mistake_is_named_and_reaches_no_pool(model, text, more, cause):
     refused = await service.post(text, **{"target": "en", "source": None, **more})
     assert (refused.status_code, service.rest.calls) == (400, [])
     assert cause in refused.json()["error"]
+
+
+async def test_align_gives_links_and_names_the_words_that_were_left_out(model, monkeypatch):
+    async def run(pool, jobs):
+        looked = Attention([(0, 5), (5, 10)], [(0, 5)], np.array([[0, 1]], np.float32))
+        return [
+            Output((Hypothesis("Hunde", -1.0, (), looked if job.search.align else None),), 2) for job in jobs
+        ]
+
+    monkeypatch.setattr(FakePool, "run", run)
+    service = Fake(model, cache=10)
+    (plain,), (aligned,) = (
+        await service.results("Black dogs"),
+        await service.results("Black dogs", align=True),
+    )
+    assert (plain["alignment"], plain["warnings"]) == (None, [])
+    assert aligned["alignment"] == [
+        {"source": "dogs", "target": "Hunde", "source_span": [6, 10], "target_span": [0, 5]}
+    ]
+    assert aligned["warnings"] == ["source words may be left out: Black"]
 
 
 async def test_tags_are_offered_and_taken_for_each_target(tmp_path):

@@ -158,7 +158,7 @@ def test_no_request_fails_when_a_rollout_drops_its_pool(cluster, trained):
     cluster.deploy(settings(trained) | {"pools": [{"languages": "de", "engine": ENGINE}], "gateways": 2})
     with cluster.service.load(texts, "de", clients=4) as answers:
         wait_until(lambda: len(answers) >= 50, "50 answers")
-        cluster.deploy(settings(trained))
+        cluster.deploy(settings(trained) | {"profile": {"ensemble": [str(trained)]}})
         wait_until(
             lambda: cluster.service.metric("manyway_sentences_total", pool="pool-rest") >= 50, "the new pool"
         )
