@@ -65,8 +65,13 @@ def test_new_ids_start_from_old_ids_that_mean_the_same(parent, tmp_path):
     assert all(ids and max(ids) < first for ids in starts.values())
     assert starts[pieces.id_of("__sk__")] == [pieces.id_of("__cs__")]
     assert starts[pieces.id_of("__el__")] != [pieces.id_of("__cs__")]
-    for id_ in starts.keys() - pieces.reserved:
-        assert b"".join(pieces.spellings[old] for old in starts[id_]) == pieces.spellings[id_]
+    text = {
+        id_: b"".join(pieces.spellings[old] for old in starts[id_]) for id_ in starts.keys() - pieces.reserved
+    }
+    spelt = [id_ for id_ in text if not child.earlier.vocabulary.missing_characters([pieces.piece_of(id_)])]
+    assert spelt and all(text[id_] == pieces.spellings[id_] for id_ in spelt)
+    letters = [text[pieces.id_of(letter)].decode() for letter in set("".join(GREEK)) - set(" .")]
+    assert all(map(str.isalpha, letters)) and len(set(letters)) == len(letters)
     assert min(grandchild.initialisers(len(child))) == grandchild.limit("sk") == len(child)
 
 

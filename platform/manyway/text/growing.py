@@ -3,13 +3,14 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
+from random import Random
 
 import regex
 
 from manyway.spec.vocabulary import Growth
 from manyway.text.codec import AnyVocabulary, Codec, sentence_tag_piece
-from manyway.text.vocabulary import SPACE_MARK, NewPieces, spelling, tag_piece
+from manyway.text.vocabulary import BYTE_PIECE, SPACE_MARK, NewPieces, tag_piece
 
 PIECES_PER_LANGUAGE = 2000
 FEWEST_USES = 20
@@ -55,24 +56,48 @@ def initialisers(codec: Codec, first_id: int) -> dict[int, list[int]]:
     if not (old := codec.earlier) or len(codec) <= first_id:
         return {}
     any_tag = [*map(old.vocabulary.id_of, old.tags.values())] or [old.end]
-    found = {}
-    reserved = set(codec.vocabulary.reserved)
-    for id_, piece in enumerate(codec.vocabulary.pieces[len(old) :], len(old)):
-        found[id_] = any_tag if id_ in reserved else _spell(old.vocabulary, piece) or any_tag
+    reserved, speller = set(codec.vocabulary.reserved), _Speller(old.vocabulary)
+    new = enumerate(codec.vocabulary.pieces[len(old) :], len(old))
+    found = {id_: any_tag if id_ in reserved else speller(piece) or any_tag for id_, piece in new}
     for language, similar in codec.spec.growths[-1].languages.items():
         if similar in old.tags:
             found[codec.vocabulary.id_of(codec.tags[language])] = [old.vocabulary.id_of(old.tags[similar])]
     before = initialisers(old, first_id)
     return before | {
-        new: [id_ for one in ids for id_ in before.get(one, [one])] for new, ids in found.items()
+        id_: [first for one in ids for first in before.get(one, [one])] for id_, ids in found.items()
     }
 
 
-def _spell(vocabulary: AnyVocabulary, piece: str) -> list[int]:
-    text = spelling(piece).decode()
-    if text.startswith(" "):
-        return vocabulary.encode(text[1:])
-    return vocabulary.encode("\ue000" + text)[len(vocabulary.encode("\ue000")) :] or vocabulary.encode(text)
+class _Speller:
+    """Spells a new piece in old ones.
+
+    Bytes and `<unk>` are hardly trained, and would start a whole script at one point. So a piece with a
+    character that the vocabulary lacks borrows an ordinary piece for it, each time another.
+    """
+
+    def __init__(self, vocabulary: AnyVocabulary) -> None:
+        self._vocabulary = vocabulary
+        pieces, reserved = vocabulary.pieces, set(vocabulary.reserved)
+        self._ordinary = {
+            id_ for id_, piece in enumerate(pieces) if id_ not in reserved and not BYTE_PIECE.fullmatch(piece)
+        }
+        letters = [id_ for id_ in sorted(self._ordinary) if _LETTERS.fullmatch(pieces[id_])]
+        Random(0).shuffle(letters)
+        self._lent = {
+            starts_word: cycle([id_ for id_ in letters if (pieces[id_][0] == SPACE_MARK) == starts_word])
+            for starts_word in (False, True)
+        }
+
+    def __call__(self, piece: str) -> list[int]:
+        vocabulary, starts_word = self._vocabulary, piece[0] == SPACE_MARK
+        if starts_word:
+            ids = vocabulary.encode(piece[1:])
+        else:  # no vocabulary joins this character to what follows, which is then split as if inside a word
+            ids = vocabulary.encode("\ue000" + piece)[len(vocabulary.encode("\ue000")) :]
+        if ids and self._ordinary.issuperset(ids):
+            return ids
+        known = [id_ for id_ in ids if id_ in self._ordinary and vocabulary.piece_of(id_) != SPACE_MARK]
+        return [*known, *islice(self._lent[starts_word], 1)]
 
 
 def _words(vocabulary: AnyVocabulary, lines: list[str]) -> Counter[tuple[str, ...]]:
