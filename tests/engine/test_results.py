@@ -115,6 +115,7 @@ codec = toy.codec()
 jobs = [Job(text, "en", "de", SearchSpec(n_best=4, max_length=8)) for text in toy.corpus(9)["en"]]
 network = naive.network(len(codec), activation="gelu")
 digest = [Engine(network, codec, EngineSpec(precision=p, device="cpu")).run(jobs) for p in ("int8", "fp32")]
+paired = Engine(network, codec, EngineSpec(precision="bf16", device="cpu")).score(jobs, toy.corpus(9)["de"])
 """
 
 
@@ -124,9 +125,11 @@ def test_the_portable_path_gives_the_same_results(tmp_path):
     exec(DIGEST, here)
     without_avx512 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+sse2,+avx2,+fma"}
     places = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(Path(toy.__file__).parent)}
-    command = [sys.executable, "-c", DIGEST + "print(TILE_ROWS, ascii(digest))"]
+    command = [sys.executable, "-c", DIGEST + "print(TILE_ROWS, ascii(digest)); print(*paired)"]
     there = subprocess.check_output(command, env=os.environ | without_avx512 | places, text=True)
-    assert there == f"4 {here['digest']!a}\n"
+    exact, paired = there.splitlines()
+    assert exact == f"4 {here['digest']!a}"
+    assert list(map(float, paired.split())) == pytest.approx(here["paired"], abs=0.02)
     assert any(tmp_path.rglob("products.product*.nbc"))
 
 

@@ -1,5 +1,9 @@
+import io
+from collections import Counter
+
 import numpy as np
 import pytest
+import sentencepiece
 
 import naive
 from manyway.engine.engine import Engine
@@ -7,6 +11,7 @@ from manyway.engine.shortlist import FILE, Shortlist
 from manyway.errors import UserError
 from manyway.ops.decoding.rows import PANEL
 from manyway.spec.decoding import EngineSpec, SearchSpec
+from manyway.text.imported_vocabulary import ImportedVocabulary, PieceList
 from manyway.translate.backend import Job
 
 
@@ -63,3 +68,25 @@ def test_a_stored_list_is_checked(tmp_path, codec, shortlist):
     (tmp_path / FILE).write_bytes(b"cut short")
     with pytest.raises(UserError, match="damaged"):
         Shortlist.load(tmp_path, len(codec))
+
+
+def test_an_imported_model_s_list_is_its_target_tokeniser_s_pieces_in_each_script():
+    words = ["▁haus", "▁дом", "▁家です", "▁2024", "ß"]
+    tokeniser = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a b"]),
+        model_writer=tokeniser,
+        model_type="char",
+        user_defined_symbols=[f"{word}{'.' * dots}" for word in words for dots in range(PANEL)],
+        vocab_size=1000,
+        minloglevel=2,
+    )
+    pieces = ["</s>", *(f"{word}{'.' * dots}" for word in [*words, "▁house"] for dots in range(PANEL))]
+    vocabulary = ImportedVocabulary(tokeniser.getvalue(), PieceList(pieces=pieces, reserved=[0]))
+    shortlist = Shortlist.of_tokeniser(vocabulary, ["de", "ru", "ja"], end=0)
+    for language, own in (("de", "▁haus"), ("ru", "▁дом"), ("ja", "▁家です")):
+        found = Counter(pieces[id_].rstrip(".") for id_ in listed(shortlist, language))
+        assert found[own] == found["▁2024"] == PANEL
+        assert found["</s>"] and found["ß"]
+        assert found["▁house"] < PANEL
+        assert sum(found.values()) <= 5 * PANEL

@@ -41,19 +41,15 @@ class Variant(NamedTuple):
     head: Head
     writers: tuple[int, ...]
     sources: int
+    terms: bool
     fused: bool
     watched: bool
 
     @classmethod
     def of(cls, request: Request, writers: tuple[int, ...]) -> "Variant":
-        head: Head = "draw" if request.sampling else "probe" if request.terms else "best"
-        return cls(
-            head,
-            writers,
-            len(request.sources),
-            request.lm_weight > 0,
-            request.align or bool(request.penalties),
-        )
+        head: Head = "draw" if request.sampling else "probe" if request.terms or request.penalties else "best"
+        watched = request.align or bool(request.penalties)
+        return cls(head, writers, len(request.sources), bool(request.terms), request.lm_weight > 0, watched)
 
 
 class Lanes:
@@ -87,7 +83,7 @@ class Lanes:
             scorer = ShallowFusion(scorer, rows, members[-1], self._lm_lead, cells)
         ruled: list[rules.Rule] = [rules.well_formed]
         picker: pickers.Picker = pickers.Each() if variant.head == "draw" else pickers.Best()
-        if variant.head == "probe":
+        if variant.terms:
             picker = banks = Banks(self._columns.spellings)
             ruled.append(banks.constrain)
         if variant.watched:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyway.ops.compiled import compiled
-from manyway.ops.decoding.rows import CANDIDATES, CELL, MAX_BEAM, POSITION, SLOT, WANTED, Rows
+from manyway.ops.decoding.rows import CANDIDATES, CELL, FORBIDDEN, FORCED, POSITION, SLOT, WANTED, Rows
 from manyway.search.lane import Finished, Lane
 from manyway.search.pickers import Picker
 from manyway.search.request import Request
-from manyway.search.rules import Rule
+from manyway.search.rules import END, END_PROBE, Rule
 from manyway.search.scorers import Reading, Scorer, Wrapper
 from manyway.search.tree import Ints
 
@@ -34,12 +34,15 @@ class Watcher(Protocol):
 
 
 class CoveragePenalties(Wrapper):
-    """A piece pays for attention beyond what is due, and the end mark for all that is lacking."""
+    """A piece pays for attention beyond what is due, and the end mark for all that is lacking.
+
+    Where a request has penalties, the inner scorer must answer probes.
+    """
 
     def __init__(self, inner: Scorer, rows: Rows, watcher: Watcher) -> None:
         super().__init__(inner, rows)
         self._watcher, self._due = watcher, np.ones(len(watcher.coverage), np.float32)
-        self._settings = np.zeros(rows.capacity, _SETTINGS)
+        self._settings, self._may_end = np.zeros(rows.capacity, _SETTINGS), np.zeros(rows.capacity, bool)
 
     def admit(self, slot: int, request: Request) -> None:
         self._settings[slot] = (*(request.penalties or (0, 0, 0, 0)), len(request.frame) - 1, request.end)
@@ -51,10 +54,10 @@ class CoveragePenalties(Wrapper):
 
     def step(self, count: int) -> None:
         rows = self._rows
-        rows.fields[WANTED] = np.minimum(rows.fields[WANTED] + 1, MAX_BEAM)  # the end may lose its place
+        _set_end_aside(count, self._settings, rows.fields, rows.candidates, self._may_end)
         self._inner.step(count)
         _penalise(
-            *(count, self._settings, self._watcher.coverage, self._due),
+            *(count, self._settings, self._watcher.coverage, self._due, self._may_end),
             *(rows.fields, rows.ancestry, rows.sources, rows.candidates, rows.log_probs),
         )
 
@@ -90,37 +93,49 @@ def _differences(weights: Floats, coverage: Floats, nodes: NDArray, end: int) ->
 
 
 @compiled
+def _set_end_aside(count: int, settings: NDArray, fields: Ints, candidates: Ints, may_end: NDArray) -> None:
+    """The end mark pays another price than the pieces, so it is probed in place of being ranked with them."""
+    for row in range(count):
+        own = settings[fields[SLOT, row]]
+        may_end[row] = (
+            own["first"] < own["last"] and fields[FORCED, row] < 0 and not fields[FORBIDDEN, row] & END
+        )
+        if may_end[row]:
+            fields[FORBIDDEN, row] |= END
+            candidates[row, END_PROBE] = own["end"]
+
+
+@compiled
 def _penalise(
     count: int,
     settings: NDArray,
     coverage: Floats,
     due: Floats,
+    may_end: NDArray,
     fields: Ints,
     ancestry: Ints,
     sources: Ints,
     candidates: Ints,
     log_probs: Floats,
 ) -> None:
+    """The attention of steps in the frame does not count, nor that of the step that ends a translation."""
     for row in range(count):
         slot, position = fields[SLOT, row], fields[POSITION, row]
         own, over, under = settings[slot], 0.0, 0.0
-        if own["first"] == own["last"]:
+        if own["first"] == own["last"] or position < own["frame"]:
             continue
         for place in range(own["first"], own["last"]):
-            framed = coverage[ancestry[row, own["frame"] - 1], place] if 0 < own["frame"] <= position else 0
+            framed = coverage[ancestry[row, own["frame"] - 1], place] if own["frame"] else 0
             bound = due[sources[slot, place]] + framed
-            now = coverage[fields[CELL, row], place]
             before = coverage[ancestry[row, position - 1], place] if position else 0
-            over += max(now, bound) - max(before, bound)
-            under += max(bound - now, 0)
+            over += own["over"] * (max(coverage[fields[CELL, row], place], bound) - max(before, bound))
+            under += own["under"] * max(bound - before, 0)
+        ended = log_probs[row, END_PROBE] - under if may_end[row] else -np.inf
         for choice in range(CANDIDATES):
-            log_probs[row, choice] -= own["over"] * over
-        for choice in range(fields[WANTED, row]):
-            if candidates[row, choice] == own["end"]:
-                log_prob = log_probs[row, choice] - own["under"] * under
-                while choice + 1 < fields[WANTED, row] and log_probs[row, choice + 1] > log_prob:
-                    candidates[row, choice] = candidates[row, choice + 1]
-                    log_probs[row, choice] = log_probs[row, choice + 1]
-                    choice += 1
-                candidates[row, choice], log_probs[row, choice] = own["end"], log_prob
-                break
+            log_probs[row, choice] -= under if fields[FORCED, row] == own["end"] else over
+        for choice in range(fields[WANTED, row] - 1, -1, -1):
+            if ended > log_probs[row, choice]:
+                if choice + 1 < fields[WANTED, row]:
+                    candidates[row, choice + 1] = candidates[row, choice]
+                    log_probs[row, choice + 1] = log_probs[row, choice]
+                candidates[row, choice], log_probs[row, choice] = own["end"], ended

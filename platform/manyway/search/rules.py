@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import NDArray
 
 from manyway.ops.compiled import compiled
-from manyway.ops.decoding.rows import CELL, FORBIDDEN, FORCED, SLOT
+from manyway.ops.decoding.rows import CANDIDATES, CELL, FORBIDDEN, FORCED, SLOT
 from manyway.search.tree import Ints
 
 if TYPE_CHECKING:
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 BANNED, END, BLANK, SPACE, LINE_BREAK, UNSPACED, RUNS_ON = (1 << bit for bit in range(7))
 """Kinds of token. Spaces and marks are blank. The last two start with no space, and with a letter."""
+END_PROBE = CANDIDATES - 1
+"""The last probe is kept for the end mark."""
 
 Rule = Callable[["Lane", int], None]
 """Sets `FORCED`, or adds to `FORBIDDEN`, in that many of the lane's rows."""

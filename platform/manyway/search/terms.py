@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyway.ops.decoding.rows import CELL, FORBIDDEN, FORCED, MAX_BEAM, PROBES
+from manyway.ops.decoding.rows import CELL, FORBIDDEN, FORCED, MAX_BEAM
 from manyway.search.lane import Lane
 from manyway.search.request import Term, Terms
-from manyway.search.rules import END, RUNS_ON
+from manyway.search.rules import END, END_PROBE, RUNS_ON
 
 
 class _Progress(NamedTuple):
@@ -61,7 +61,9 @@ class Banks:
                 if fields[FORCED, row] < 0:
                     ways_of = Term.ways_before if request.terms.backward else Term.ways_after
                     ways = (way for term in progress.missing for way in ways_of(term, progress.spelt))
-                    probed = [way for way in dict.fromkeys(ways) if not kinds[way[0]] & forbidden][:PROBES]
+                    probed = [way for way in dict.fromkeys(ways) if not kinds[way[0]] & forbidden][
+                        : END_PROBE - MAX_BEAM
+                    ]
                 self._probed[row] = probed
                 lane.rows.candidates[row, MAX_BEAM : MAX_BEAM + len(probed)] = [way[0] for way in probed]
                 fields[FORBIDDEN, row] = forbidden | END * bool(progress.missing) | RUNS_ON * progress.at_edge

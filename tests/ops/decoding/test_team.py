@@ -1,8 +1,10 @@
+import threading
 import time
 
 import numpy as np
 import pytest
 
+from manyway.ops.decoding import team as team_module
 from manyway.ops.decoding.team import GRAIN, Call, Tape, Team
 
 
@@ -24,6 +26,24 @@ def test_each_part_is_done_once_and_after_the_call_before(threads):
             out[:rows] = (out[:rows] + x[:rows] + x[others]) % 1_000_003
     team.close()
     assert (a == expected_a).all()
+
+
+def test_a_helper_that_gives_up_as_a_run_begins_does_not_sleep_through_it(monkeypatch):
+    begun, looks = threading.Event(), threading.Semaphore(0)
+
+    def follow(*_):
+        begun.wait()
+        looks.release()
+
+    def lead(*_):
+        begun.set()
+        assert looks.acquire(timeout=30) and looks.acquire(timeout=30)
+
+    monkeypatch.setattr(team_module, "_follow", follow)
+    monkeypatch.setattr(team_module, "_lead", lead)
+    team = Team(2)
+    team.run(Tape([]), 1)
+    team.close()
 
 
 def test_idle_helpers_go_to_sleep():
