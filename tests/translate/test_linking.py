@@ -82,6 +82,7 @@ def test_plain_translation_asks_for_no_attention():
     (result,) = translator.translate(["Never skipped here."], "de", "en")
     assert result.alignment is None and "alignment" not in result.as_json()
     assert not translator.backend.jobs[0].search.align
+    assert translator.translate(["<b>Never</b> skipped here."], "de", "en")[0].warnings == ()
 
 
 @pytest.mark.parametrize("directions", [("*:*",), ("de:en", "en:cs")])

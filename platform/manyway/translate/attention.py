@@ -11,7 +11,7 @@ from manyway.translate.words import tokens, words
 
 RIVAL = 0.3
 """A target word is linked to the source word with the most of its attention, and to any with this much."""
-UNCOVERED = 0.1
+UNCOVERED = 0.2
 """A source word with less attention than this from the whole translation is taken to be left out."""
 MIN_UNCOVERED_LETTERS = 4
 """Shorter words, such as articles, often have no counterpart."""

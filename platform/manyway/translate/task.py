@@ -87,14 +87,16 @@ class Task:
             return
         if len(found) > 1:
             found.sort(key=lambda each: bool(each[2]))
-        hypotheses = tuple([self._repaired(*each) for each in found])
+        hypotheses = tuple(
+            [self._repaired(*each, options.search.align or not self.aligned) for each in found]
+        )
         if options.mbr:
             hypotheses = by_consensus(hypotheses)[: options.n_best]
         self.output = output.reordered(hypotheses)
         self.warnings += self.output.warnings
 
-    def _repaired(self, raw: Hypothesis, text: str, lacking: list[str]) -> Hypothesis:
-        """`text` is the cleaned hypothesis. Its attention comes out with a row for each word."""
+    def _repaired(self, raw: Hypothesis, text: str, lacking: list[str], reports: bool) -> Hypothesis:
+        """`text` is the cleaned hypothesis. With `reports`, source words that got no attention are named."""
         warnings, looked = raw.warnings, raw.attention
         if lacking:
             what = "placeholder" if all(map(STAND_IN.fullmatch, lacking)) else "glossary term"
@@ -105,7 +107,7 @@ class Task:
         if self.shouted:
             text = capitals.shout(text, self.target)
         if looked:
-            warnings += attention.uncovered_warning(looked, self.sentence.text)
+            warnings += attention.uncovered_warning(looked, self.sentence.text) if reports else ()
             looked = attention.rewritten(looked, raw.text, text)
         elif text == raw.text:
             return raw
