@@ -12,7 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from manyway.data.corpus import open_corpus
-from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.data import DataSpec
+from manyway.spec.vocabulary import VocabularySpec
 from manyway.text.detect import FILE, Detector
 from manyway.translate.planner import SURE
 from manyway.workflows.prepare import prepare

@@ -96,3 +96,9 @@ def test_ntrex_as_published(real_data):
     table = open_corpus(real_data / "ntrex" / "newstest2019").table()
     assert (table.num_rows, table.num_columns) == (1997, 13)
     assert not any(text.endswith("\r") for text in table["zh-Hans"].to_pylist())
+
+
+def test_blank_lines_after_the_end_of_the_other_files_are_ignored(tmp_path):
+    (tmp_path / "t.en").write_text("one\n\nthree\n\n \n")
+    (tmp_path / "t.de").write_text("eins\nzwei\ndrei\n")
+    assert pairs(open_corpus(tmp_path / "t").table(), ("en", "de")) == (["one", "three"], ["eins", "drei"])

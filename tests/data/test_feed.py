@@ -1,4 +1,5 @@
 from collections import Counter
+from random import Random
 
 import numpy as np
 import pytest
@@ -8,7 +9,11 @@ import corpora
 import toy
 from corpora import fed, meaning
 from manyway.data.batches import IGNORED, Batch
+from manyway.data.corpus import open_corpus
+from manyway.data.example import Sentence, StoredPair
 from manyway.data.feed import Feed
+from manyway.data.links import Words, piece_links
+from manyway.data.switching import switched
 from manyway.errors import UserError
 from manyway.spec.data import AugmentSpec
 
@@ -125,6 +130,10 @@ def test_dev_pairs_carry_what_decoding_and_the_loss_need(rich):
         assert rich.codec.target_text(pair.example.target) == pair.reference
 
 
+def test_the_stored_dev_rows_are_a_corpus_themselves(rich):
+    assert open_corpus(rich.folder / "dev.parquet").languages == ["de", "en", "fr"]
+
+
 def test_a_share_of_sources_loses_its_input_factors(tmp_path):
     train = annotate(corpora.mirrored(tmp_path / "train"))
     data = corpora.prepared(tmp_path, train=train, annotation=FIELDS | {"dropout": 0.3})
@@ -163,6 +172,28 @@ def test_switched_sources_keep_their_meaning_and_take_a_third_language(plain):
         assert example.target == before.target and example.direction[1] not in dict(new)
         languages.update(tag == example.direction[0] for tag, _ in new)
     assert 0.25 < languages[False] / languages.total() < 0.55
+
+
+def test_a_switch_never_runs_two_words_together(tmp_path):
+    train = corpora.write(tmp_path / "t", en=["of one tree"], fr=["d'un arbre"])
+    codec = corpora.prepared(tmp_path, train=train).codec
+    english, french = (codec.encode(text)[0] for text in ("of one tree", "d'un arbre"))
+    words = Words(codec)
+    linked = piece_links(
+        [(0, 0), (0, 1), (1, 2), (2, 3)], *(words.split(np.array(ids))[1] for ids in (english, french))
+    )
+    matrix = np.zeros((len(english), len(french)), bool)
+    matrix[linked[::2], linked[1::2]] = True
+    found = {
+        codec.decode(
+            switched(
+                StoredPair(("en", "de"), Sentence(own), Sentence([])), other, links, words, Random(n)
+            ).source.ids
+        )
+        for own, other, links in ((english, french, matrix), (french, english, matrix.T))
+        for n in range(200)
+    }
+    assert {"d'un tree", "of one arbre"} < found and not any("ofun" in text for text in found)
 
 
 def test_sampling_changes_the_pieces_and_not_the_text(plain):
@@ -209,8 +240,8 @@ def test_a_scrambled_language_is_not_joined_or_switched_in(plain):
         for each in (fed(plain), fed(plain, scramble="fr", joined_sources=1))
     ]
     assert untouched[0] == untouched[1]
-    switched = [e for e in fed(plain, scramble="fr", code_switch=1) if "fr" not in e.direction]
-    assert {word[0] for e in switched for word in words_at(plain.codec, e.source) if word} == {"en", "de"}
+    mixed = [e for e in fed(plain, scramble="fr", code_switch=1) if "fr" not in e.direction]
+    assert {word[0] for e in mixed for word in words_at(plain.codec, e.source) if word} == {"en", "de"}
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_links_follow_their_rows_through_cleaning_and_masking(tmp_path):
     english = ["red car", "same", "red car", "open %s now", "hi 🎉 you", "no links"]
     german = ["Auto rot", "same", "Auto rot", "jetzt %s öffnen", "hallo du", "keine"]
     write(tmp_path / "t", en=english, de=german)
-    lines = ["0-1 1-0", "0-0", "0-0", "2-0  1-1\t0-2 ", "0-0 1-2", ""]
+    lines = ["0-1 1-0", "0-0", "0-0", "2-0  1-1\t0-2 ", "0-0 1-2", "", " "]
     assert linked_words(prepared(tmp_path, train=with_links(tmp_path, lines, "deu:EN")), ("en", "de")) == {
         "red car": {("red", "rot"), ("car", "Auto")},
         "open {0} now": {("open", "öffnen"), ("{0}", "{0}"), ("now", "jetzt")},

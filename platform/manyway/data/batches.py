@@ -49,7 +49,6 @@ class Batch:
 
     @classmethod
     def of(cls, examples: Sequence[Example], codec: Codec, device: torch.device) -> Self:
-        examples = [Example(*e) if isinstance(e, tuple) else e for e in examples]  # TEMPORARY
         sources: list[int] = []
         targets: list[int] = []
         labels: list[int] = []

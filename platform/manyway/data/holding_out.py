@@ -58,7 +58,8 @@ def _count_pairs(block: Block) -> NDArray[np.int64]:
 def _quotas(blocks: Sequence[Block], pair_counts: Sequence[NDArray[np.int64]]) -> dict[str, _Quotas]:
     languages = sorted({tag for block in blocks for tag in block.role.languages})
     totals = np.zeros((len(languages),) * 2, np.int64)
-    places, counts = {}, {}
+    places = {}
+    counts: dict[str, NDArray[np.int64]] = {}
     for block, count in zip(blocks, pair_counts, strict=True):
         places[block.corpus] = place = np.ix_(*[[languages.index(tag) for tag in block.role.languages]] * 2)
         counts[block.corpus] = counts.get(block.corpus, 0) + count

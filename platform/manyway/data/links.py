@@ -64,6 +64,10 @@ class Words:
         starts[:1] = True
         return starts
 
+    def stand_apart(self, ids: Sequence[int]) -> bool:
+        """Whether each piece starts a word whatever comes before it, which `une` of `d'une` does not."""
+        return all(self._opens[id_] for id_ in ids)
+
     def split(self, ids: NDArray) -> tuple[list[str], NDArray[np.int64]]:
         """The words, and the word of each piece: -1 for spaces and marks."""
         spelled: list[bytes] = []

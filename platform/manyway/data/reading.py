@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manyway.data.formats import base
+from manyway.data.formats.aligned import lines_left
 from manyway.data.identity import Hashes, Mask, fold, hash_texts
 from manyway.data.links import links_column, parse_pharaoh
 from manyway.data.rows import Block, Rows, tokens_column
@@ -18,12 +19,11 @@ from manyway.data.spreading import Scratch
 from manyway.errors import UserError
 from manyway.languages import Direction
 from manyway.text import annotation
-from manyway.text.annotation import Token
+from manyway.text.annotation import Annotated, Token
 from manyway.text.lines import read_lines
 from manyway.text.placeholders import MAY_HOLD, mask_row
 
 _DRAFTS = "/drafts"
-_Annotated = list[tuple[str, Sequence[Token]]]
 
 
 def cut(scratch: Scratch, named: tuple[str, Source]) -> list[Block]:
@@ -52,7 +52,7 @@ def _batches(source: Source) -> Iterator[pa.RecordBatch]:
         rows += size
         yield pa.record_batch(named | {_DRAFTS: pa.repeat(False, size) if drafts is None else drafts})
     for pair, reader in readers.items():
-        if (count := lines[pair] + sum(1 for _ in reader)) != rows:
+        if (count := lines[pair] + lines_left(reader)) != rows:
             problem = f"{files[pair]} has {count} lines but {source.corpus.path} has {rows} rows"
             raise UserError(f"{problem}; they must be aligned line by line")
 
@@ -88,8 +88,8 @@ def read(block: Block) -> Rows:
 
     more = {tokens_column(tag): _carried(cells, columns[tag]) for tag, cells in annotated.items()}
     for pair in role.pharaoh:
-        sides = (annotated.get(tag) or [(text or "", ()) for text in raw[tag].to_pylist()] for tag in pair)
-        more[links_column(pair)] = _word_links(block, pair, raw, list(sides), columns)
+        sides = [annotated.get(tag) or _parse(block, raw, tag) for tag in pair]
+        more[links_column(pair)] = _word_links(block, pair, raw, sides, columns)
     block.scratch.write(f"{block.name}-text", pa.record_batch(columns | more))
 
     rows = Rows(block, present)
@@ -98,8 +98,8 @@ def read(block: Block) -> Rows:
     return rows
 
 
-def _parse(block: Block, raw: pa.RecordBatch, language: str) -> _Annotated:
-    cells: _Annotated = []
+def _parse(block: Block, raw: pa.RecordBatch, language: str) -> list[Annotated]:
+    cells: list[Annotated] = []
     try:
         for line in raw[language].to_pylist():
             cells.append(annotation.parse(line or "", block.role.fields))
@@ -110,7 +110,7 @@ def _parse(block: Block, raw: pa.RecordBatch, language: str) -> _Annotated:
     return cells
 
 
-def _carried(cells: _Annotated, column: pa.Array) -> pa.Array:
+def _carried(cells: list[Annotated], column: pa.Array) -> pa.Array:
     """Each sentence's tokens, at their places in the text that the model sees."""
     return pa.array(
         [
@@ -122,7 +122,11 @@ def _carried(cells: _Annotated, column: pa.Array) -> pa.Array:
 
 
 def _word_links(
-    block: Block, pair: Direction, raw: pa.RecordBatch, sides: list[_Annotated], seen: dict[str, pa.Array]
+    block: Block,
+    pair: Direction,
+    raw: pa.RecordBatch,
+    sides: list[list[Annotated]],
+    seen: dict[str, pa.Array],
 ) -> pa.Array:
     """For each row, the numbers of linked words, two by two. It has none if masking took a word away."""
     found: list[list[int]] = []

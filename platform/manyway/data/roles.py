@@ -100,8 +100,10 @@ class Role:
     def covers(self, other: "Role") -> bool:
         """Whether a row of ours teaches all that an equal row of `other` would."""
         shared = [tag for tag in other.languages if tag in self.languages]
+        if self.tags != other.tags or len(shared) < min(2, len(other.languages)):
+            return False
         ours, theirs = (
             role.trains[np.ix_(*[[role.languages.index(tag) for tag in shared]] * 2)]
             for role in (self, other)
         )
-        return self.tags == other.tags and bool(theirs.any() and (ours >= theirs).all())
+        return bool(theirs.any() and (ours >= theirs).all())

@@ -139,6 +139,3 @@ class Rows:
         if self.role.tags:
             columns[TAGS] = pa.repeat(" ".join(self.role.tags), len(self.kept))
         return pa.table(columns).filter(self.kept.any(axis=1))
-
-
-from manyway.data.identity import fold, hash_texts  # noqa: E402, F401  # TEMPORARY

@@ -32,14 +32,15 @@ def switched(pair: StoredPair, other: list[int], linked: Mask, words: Words, dra
         longest = min(draw.randint(1, LONGEST_SWITCH), count - word) if draw.random() < rate else 0
         runs = ((end, _counterpart(of_words, word, end)) for end in range(word + longest, word, -1))
         end, found = next((run for run in runs if run[1]), (word + 1, None))
-        if found:
-            span = slice(other_bounds[found[0]], other_bounds[found[1]])
+        span = slice(other_bounds[found[0]], other_bounds[found[1]]) if found else None
+        if span and words.stand_apart([other[span.start], *source[bounds[end] : bounds[end] + 1]]):
             ids += other[span]
             origin += stands_for[span]
+            is_own += [False] * len(other[span])
         else:
             ids += source[bounds[word] : bounds[end]]
             origin += range(bounds[word], bounds[end])
-        is_own += [not found] * (len(ids) - len(is_own))
+            is_own += [True] * (bounds[end] - bounds[word])
         word = end
     return pair.with_source(ids, np.array(origin), np.array(is_own))
 
@@ -49,6 +50,6 @@ def _counterpart(linked: Mask, start: int, end: int) -> tuple[int, int] | None:
     own = linked[start:end]
     if not (own[0].any() and own[-1].any()):
         return None
-    reached = own.any(axis=0).nonzero()[0]
+    reached = np.flatnonzero(own.any(axis=0))
     first, last = reached[0], reached[-1] + 1
     return (first, last) if np.count_nonzero(linked[:, first:last]) == np.count_nonzero(own) else None

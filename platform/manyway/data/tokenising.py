@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from manyway import storage
 from manyway.data.cleaning import count_pairs, with_partner
-from manyway.data.identity import Mask
+from manyway.data.identity import Hashes, Mask
 from manyway.data.links import links_column, piece_links
 from manyway.data.rows import Block, Rows, read_tokens, tokens_column
 from manyway.data.shard import Shard, seen_file
@@ -130,7 +130,8 @@ def pack(item: tuple[str, Sequence[tuple[Block, Mapping[Direction, tuple[str, in
     """Join blocks into the shard of this name. Each comes with the places of eflomal's links."""
     name, blocks = item
     scratch, role = blocks[0][0].scratch, blocks[0][0].role
-    batches, seen = [], {tag: [] for tag in role.languages}
+    batches = []
+    seen: dict[str, list[Hashes]] = {tag: [] for tag in role.languages}
     for block, made in blocks:
         batch, rows = scratch.read(f"{block.name}-ids"), block.open()
         for pair, place in sorted(made.items()):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from manyway.spec.base import LanguageTag, OneOrMany, Spec
-from manyway.spec.vocabulary import AnnotationSpec, VocabularySpec  # noqa: F401  # TEMPORARY
+from manyway.spec.vocabulary import AnnotationSpec
 
 AUTO = "auto"
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -67,7 +67,7 @@ class DataSpec(Spec):
             if any(corpus.alignments or corpus.directions != ("*:*",) for corpus in corpora):
                 raise ValueError(f"a corpus of data.{key} takes only path and tags")
         needs_pairs = {
-            "data.directions": any(each.directions != ("*:*",) for each in (self, *self.train)),
+            "data.directions": {self.directions, *(each.directions for each in self.train)} != {("*:*",)},
             "data.alignments": self.has_alignments,
             "data.term_hints": self.term_hints,
         }

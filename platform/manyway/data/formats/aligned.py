@@ -1,9 +1,9 @@
 """Text files that are aligned line by line: train.en, train.de.gz. In CoNLL-U a sentence is a line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -31,16 +31,26 @@ class AlignedFiles(Corpus):
         readers = [_sentences(file, self.fields) if _is_conllu(file) else read_lines(file) for file in files]
         done = 0
         while any(columns := [list(islice(reader, rows)) for reader in readers]):
-            for other, column in enumerate(columns):
-                if len(column) != len(columns[0]):
+            size = min(map(len, columns))
+            if size < max(map(len, columns)):
+                surplus = [
+                    lines_left(chain(own[size:], rest)) for own, rest in zip(columns, readers, strict=True)
+                ]
+                if other := next((i for i, extra in enumerate(surplus) if extra != surplus[0]), 0):
                     first, second = (
-                        f"{files[i]} has {done + len(columns[i]) + sum(1 for _ in readers[i])} "
+                        f"{files[i]} has {done + size + surplus[i]} "
                         + ("sentences" if _is_conllu(files[i]) else "lines")
                         for i in (0, other)
                     )
                     raise UserError(f"{first} but {second}; they must be aligned line by line")
-            done += len(columns[0])
-            yield Part([pa.array(column, pa.large_string()) for column in columns])
+            done += size
+            if size:
+                yield Part([pa.array(column[:size], pa.large_string()) for column in columns])
+
+
+def lines_left(lines: Iterable[str]) -> int:
+    """Blank lines at the end do not count."""
+    return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
 
 
 def _is_conllu(file: str) -> bool:
