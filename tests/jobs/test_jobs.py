@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+import ranks
 import toy
+from manyway.bundle.manifest import Manifest
+from manyway.data.corpus import open_corpus
 from ray_head import local_head
 
 pytestmark = pytest.mark.ray
@@ -51,6 +54,37 @@ def test_bulk(submit, model, tmp_path):
         "SUCCEEDED",
     )
     assert out.read_text() == (tmp_path / "text.de").read_text()
+
+
+def smallest_recipe(folder):
+    corpus = toy.write_corpus(folder / "train", rows=60, languages=("en", "de"))
+    dev = toy.write_corpus(folder / "dev", rows=2, seed=4, languages=("en", "de"))
+    paths = f"run_dir={folder}/run", f"data.train={corpus}", f"data.dev={dev}"
+    return *paths, *ranks.SMALL, "data.directions=en:de", "train.tokens=500", "train.threads=1"
+
+
+def test_tune(submit, tmp_path):
+    space = "tune.space.train.learning_rate=[0.003]"
+    assert submit("tune", *smallest_recipe(tmp_path), space)[:2] == (0, "SUCCEEDED")
+    assert Manifest.read(tmp_path / "run" / "model").origin["recipe"]["train.learning_rate"] == 0.003
+
+
+def test_backtranslate(submit, model, tmp_path):
+    text, out = toy.write_corpus(tmp_path / "news", rows=3, seed=4), tmp_path / "out"
+    arguments = model, f"{text}.de", "--to", "en", "--workers", 1, "-o", out
+    assert submit("backtranslate", *arguments) == (0, "SUCCEEDED", str(out))
+    assert open_corpus(out / "de").table().to_pydict() == toy.corpus(3, seed=4, languages=("en", "de"))
+
+
+def test_distill(submit, model, tmp_path):
+    student = tmp_path / "run" / "model"
+    assert submit("distill", model, *smallest_recipe(tmp_path), "--workers", 1) == (
+        0,
+        "SUCCEEDED",
+        str(student),
+    )
+    assert open_corpus(tmp_path / "run" / "synthetic" / "en").table().num_rows > 10
+    assert Manifest.read(student).architecture.width == 32
 
 
 def test_a_mistake_fails_the_job_with_a_readable_last_line(submit, tmp_path):
