@@ -48,6 +48,7 @@ def _annotated(name, kind):
 
 _UNSEEN, _CZECH = Test(directions=UNSEEN), Test(directions=("de:cs",))
 _BOTH = Test(directions=("de:cs",), others=("fr",))
+_WIDE = System("seed-2", {"beam": 8})
 _SOFTWARE = "{data}/l10n/{split}.parquet"
 _SORBIAN, _OLD = Test(_SOFTWARE, ("en:hsb",)), Test(_SOFTWARE, ("en:cs", "en:de", "en:pl"))
 _USES = {
@@ -98,11 +99,10 @@ ROWS = [
     Row(
         "Right-to-left reranking", System("seed-2", profile={"rerank": ("reverse",)}, weighed=True), "seed-2"
     ),
-    Row("Left-to-right reranking", System("seed-2", profile={"rerank": ("seed-3",)}, weighed=True), "seed-2"),
+    Row("Left-to-right reranking", System("seed-2", profile={"rerank": ("seed-3",)}, weighed=True), _WIDE),
     Row("Shallow fusion", System("few", profile={"lm": "few-lm"}, weighed=True), "few"),
     Row("Deep fusion", "few-fused", "few-further"),
-    Row("GRU, 1+1 layers", "gru", "plain"),
-    Row("LSTM, 1+1 layers", "lstm", "plain"),
+    Row("GRU, 1+2 layers", "gru", "plain"),
     Row("Deep GRU", "gru-deep", "gru"),
     Row("24 encoder layers", "deep", "plain"),
     Row("Learned positions", "learned", "plain"),

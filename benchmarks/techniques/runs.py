@@ -34,7 +34,7 @@ def recipes(data, work):
 
 def _networks(plain, work):
     equal_flops = [*plain, "train.tokens=null", _PLAIN_FLOPS]
-    gru = [*plain, "model.kind=gru", "model.encoder_layers=1", "model.decoder_layers=1"]
+    gru = [*plain, "model.kind=gru", "model.encoder_layers=1"]
     student = [*plain, "model.preset=null", "train.tokens=4e6"]
     return {
         "plain": [*plain, "train.validations=10", "train.validation_sentences=200", "train.keep=3"],
@@ -43,10 +43,9 @@ def _networks(plain, work):
         "reverse": [*plain, "vocabulary.reverse=true"],
         "learned": [*plain, "model.positions=learned"],
         "rotary": [*plain, "model.positions=rotary"],
-        "deep": [*plain, "model.encoder_layers=24"],
+        "deep": [*equal_flops, "model.encoder_layers=24"],
         "gru": gru,
-        "lstm": [*gru, "model.kind=lstm"],
-        "gru-deep": [*gru, "model.encoder_layers=3", "model.decoder_layers=2", "model.transition_depth=2"],
+        "gru-deep": [*gru, "model.encoder_layers=3", "model.transition_depth=2"],
         "gru-coverage": [*gru, "model.coverage_input=true"],
         "coverage": [*plain, "train.coverage=0.05"],
         "fertility": [*plain, "train.coverage=0.05", "model.fertility=true"],

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -47,12 +49,24 @@ def old_outputs(bundle):
     return [result.text for each in results for result in each], [r.score for each in results for r in each]
 
 
-def greek_accuracy(bundle):
-    text = toy.corpus(30, seed=9)
-    results = manyway.load(bundle).translate(text["en"], "el", "en")
-    return (
-        sum(one.text == right.translate(GREEK) for one, right in zip(results, text["de"], strict=True)) / 30
-    )
+def dialect(german):
+    """The toy German, with two of its words swapped."""
+    first, second = toy.words("de")[:2]
+    words = german.lower().rstrip(".").split()
+    return " ".join({first: second, second: first}.get(word, word) for word in words).capitalize() + "."
+
+
+def write_dialect(prefix, rows, language):
+    toy.write_corpus(prefix, rows, languages=("en",))
+    Path(f"{prefix}.{language}").write_text("\n".join(map(dialect, toy.corpus(rows)["de"])), encoding="utf-8")
+    return f"data.train={prefix}", f"data.directions=en:{language}"
+
+
+def dialect_accuracy(bundle, language):
+    """On sentences that differ from German."""
+    pairs = [(en, dialect(de)) for en, de in zip(OLD["en"], OLD["de"], strict=True) if dialect(de) != de]
+    results = manyway.load(bundle).translate([en for en, _ in pairs], language, "en")
+    return sum(result.text == right for result, (_, right) in zip(results, pairs, strict=True)) / len(pairs)
 
 
 def test_greek_joins_a_latin_model_with_no_unknown_piece_and_old_outputs_unchanged(parent, greek, tmp_path):
@@ -74,10 +88,11 @@ def test_greek_joins_a_latin_model_with_no_unknown_piece_and_old_outputs_unchang
     assert texts == old_texts and scores == pytest.approx(old_scores, abs=1e-5)
 
 
-def test_adapters_learn_a_language_that_too_few_pairs_cannot_and_change_no_other(parent, greek, tmp_path):
-    tuned = child(tmp_path / "run", parent, *greek, "model.adapter_width=16", "train.freeze=parent")
-    alone = ranks.bundle(Recipe.from_arguments([f"run_dir={tmp_path}/alone", *greek, *ranks.LEARNS]))
-    assert greek_accuracy(tuned) > max(0.5, greek_accuracy(alone) + 0.2)
+def test_adapters_learn_a_language_that_too_few_pairs_cannot_and_change_no_other(parent, tmp_path):
+    keys = *write_dialect(tmp_path / "train", 40, "nl"), "train.steps=150"
+    tuned = child(tmp_path / "run", parent, *keys, "model.adapter_width=16", "train.freeze=parent")
+    alone = ranks.bundle(Recipe.from_arguments([f"run_dir={tmp_path}/alone", *ranks.LEARNS, *keys]))
+    assert dialect_accuracy(tuned, "nl") > 0.6 > 0.3 > dialect_accuracy(alone, "nl")
     (texts, scores), (old_texts, old_scores) = old_outputs(tuned), old_outputs(parent)
     assert texts == old_texts and scores == pytest.approx(old_scores, abs=1e-5)
 
@@ -117,25 +132,13 @@ def test_frozen_parts_stay_to_the_bit_on_two_workers_in_bf16_and_through_a_resum
 
 
 def test_lora_makes_a_change_of_its_rank_and_leaves_a_plain_bundle(parent, tmp_path):
-    """The new German has two words swapped."""
-    first, second = toy.words("de")[:2]
-
-    def swapped(sentence):
-        words = sentence.lower().rstrip(".").split()
-        return " ".join({first: second, second: first}.get(word, word) for word in words).capitalize() + "."
-
-    corpus = toy.write_corpus(tmp_path / "train", 600, languages=("en", "de"))
-    (tmp_path / "train.de").write_text("\n".join(map(swapped, toy.corpus(600)["de"])), encoding="utf-8")
-    tuned = child(
-        tmp_path / "run", parent, f"data.train={corpus}", "data.directions=en:de", "model.lora_rank=2"
-    )
+    keys = write_dialect(tmp_path / "train", 600, "de")
+    tuned = child(tmp_path / "run", parent, *keys, "model.lora_rank=2", "train.steps=200")
     before, after = weights(parent), weights(tuned)
     assert before.keys() == after.keys() and torch.equal(before["embedding"], after["embedding"])
     change = after["decoder.0.ffn_in.weight"] - before["decoder.0.ffn_in.weight"]
     assert torch.linalg.matrix_rank(change, atol=1e-4) == 2
-    pairs = [(en, swapped(de)) for en, de in zip(OLD["en"], OLD["de"], strict=True) if swapped(de) != de]
-    results = manyway.load(tuned).translate([en for en, _ in pairs], "de", "en")
-    assert sum(result.text == de for result, (_, de) in zip(results, pairs, strict=True)) > 0.7 * len(pairs)
+    assert dialect_accuracy(tuned, "de") > 0.7 > 0.1 > dialect_accuracy(parent, "de")
 
 
 def test_freezing_all_with_nothing_added_is_refused(parent, tmp_path):

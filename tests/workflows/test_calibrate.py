@@ -7,8 +7,9 @@ from manyway.data.prepared import Prepared
 from manyway.engine.engine import Engine
 from manyway.engine.shortlist import Shortlist
 from manyway.ops.decoding.rows import PANEL
-from manyway.spec.data import DataSpec, VocabularySpec
+from manyway.spec.data import DataSpec
 from manyway.spec.decoding import EngineSpec
+from manyway.spec.vocabulary import VocabularySpec
 from manyway.workflows import calibrate as module
 from manyway.workflows.calibrate import calibrate
 from manyway.workflows.prepare import prepare
@@ -30,7 +31,7 @@ def bundle(tmp_path):
 
 def test_speed_ups_that_cost_nothing_become_the_defaults(bundle, prepared):
     manifest = Manifest.read(bundle)
-    defaults = calibrate(bundle, manifest, prepared)
+    defaults = calibrate(bundle, manifest, prepared).defaults
     assert (defaults.precision, defaults.shortlist) == ("int8", True)
     assert min(defaults.chrf.values()) > 90
 
@@ -58,10 +59,10 @@ def test_speed_ups_that_cost_nothing_become_the_defaults(bundle, prepared):
 def test_a_speed_up_that_costs_too_much_stays_off(bundle, prepared, monkeypatch, scores, expected):
     measured = iter(scores)
     monkeypatch.setattr(module, "fmean", lambda _: next(measured))
-    defaults = calibrate(bundle, Manifest.read(bundle), prepared)
+    defaults = calibrate(bundle, Manifest.read(bundle), prepared).defaults
     assert (defaults.precision, defaults.shortlist) == expected
 
 
 def test_without_dev_data_nothing_is_switched_on(bundle, prepared, monkeypatch):
-    monkeypatch.setattr(Prepared, "pairs", lambda *_: ([], []))
-    assert calibrate(bundle, Manifest.read(bundle), prepared) == Defaults()
+    monkeypatch.setattr(Prepared, "dev_pairs", lambda *_: [])
+    assert calibrate(bundle, Manifest.read(bundle), prepared).defaults == Defaults()

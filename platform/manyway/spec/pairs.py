@@ -29,6 +29,7 @@ EXCLUDES = {
         "fixes",
         [f"model.{key}" for key in ("preset", *SHAPE_KEYS, *VARIANT_KEYS)] + ["vocabulary.size"],
     ),
+    "augment.scramble": ("leaves no real text for", ["train.online_backtranslation"]),
     "data.monolingual": ("leaves no source for", _NEED_A_SOURCE),
 }
 

@@ -59,8 +59,7 @@ class Recipe(Spec):
             self.dotted("data", "vocabulary", "model", "augment", "train")
             | {
                 "data.alignments": self.data.has_alignments,
-                "head in data.annotation.fields": hasattr(self.data, "annotation")
-                and HEAD in self.data.annotation.fields,
+                "head in data.annotation.fields": HEAD in self.data.annotation.fields,
                 "train.select_by=chrf": self.train.select_by == "chrf",
             }
         )

@@ -30,6 +30,7 @@ class Givens:
     target_factors: tuple[int, ...] = ()
     parent: Architecture | None = None
     language_model: Architecture | None = None
+    adds_languages: bool = False
 
 
 def shape_of(model: ModelSpec, train: TrainSpec, preset: Preset, givens: Givens) -> Architecture:

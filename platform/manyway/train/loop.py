@@ -61,7 +61,7 @@ class Trainer:
         self._dev = sample_dev(
             data, run.validated(data.directions), settings.validation_sentences, shape.max_length
         )
-        self._inherited = Inheritance(run, data.codec)
+        self._inherited = Inheritance.of(run, data.codec)
         self._passes = math.ceil(settings.batch_tokens / dist.get_world_size() / settings.micro_batch_tokens)
         self._sharded = Sharded(shape, settings, self._passes, device, self._inherited)
         self._host = dist.new_group(backend="gloo")  # for agreeing on things without waiting for a GPU

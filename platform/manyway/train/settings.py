@@ -27,7 +27,7 @@ _DEFAULT_PASSES = 10
 _FEWEST_DEFAULT_TOKENS = 300_000
 _TRAIN_CHOICES = {"batch_tokens", "learning_rate", "select_by"}
 _CHRF_PARAMETERS = 10**9
-_FINE_TUNING_RATE = 0.1
+_FINE_TUNING_RATE, _NEW_LANGUAGE_RATE = 0.1, 0.5
 _AUTOMATIC: tuple[Preset, ...] = ("tiny", "small", "base", "big")
 
 
@@ -104,14 +104,19 @@ class Run:
         return [each for each in trained if each in wanted and not set(each) & set(self.augment.scramble)]
 
 
-def settle(train: TrainSpec, choices: Choices, hardware: Hardware, corpus_tokens: int) -> Settings:
+def settle(
+    train: TrainSpec,
+    choices: Choices,
+    hardware: Hardware,
+    corpus_tokens: int,
+    frozen: cost.Frozen = cost.is_fused,
+) -> Settings:
     decided = {
-        "tokens": _token_budget(train, corpus_tokens, choices.architecture),
+        "tokens": _token_budget(train, corpus_tokens, cost.flops_per_token(choices.architecture, frozen)),
         "workers": hardware.workers,
         "threads": hardware.threads,
         "device": hardware.device,
         "precision": _precision(train, hardware),
-        "freeze": sorted(_frozen_parts(train, choices.architecture)),
         **choices.model_dump(include=_TRAIN_CHOICES),
     }
     return Settings.parse(train.model_dump() | decided)
@@ -133,8 +138,8 @@ def choose(recipe: Recipe, hardware: Hardware, givens: Givens, corpus_tokens: in
     tokens = tokens_for(shape)
     sites = model.dropout or 0.0
     rate = 4e-3 * math.sqrt(128 / shape.width) * (1 if train.optimizer == "muon" else 0.5)
-    if parent and not _frozen_parts(train, shape) >= PARTS:
-        rate *= _FINE_TUNING_RATE
+    if parent and not frozen_parts(train, shape) >= PARTS:
+        rate *= _NEW_LANGUAGE_RATE if givens.adds_languages else _FINE_TUNING_RATE
     by_chrf = cost.parameters(shape) <= _CHRF_PARAMETERS and not shape.is_language_model
     return Choices(
         architecture=shape,
@@ -147,7 +152,7 @@ def choose(recipe: Recipe, hardware: Hardware, givens: Givens, corpus_tokens: in
     )
 
 
-def _frozen_parts(train: TrainSpec, shape: Architecture) -> Set[str]:
+def frozen_parts(train: TrainSpec, shape: Architecture) -> Set[str]:
     return PARTS if "parent" in train.freeze or shape.lora_rank else set(train.freeze)
 
 
@@ -155,9 +160,9 @@ def _precision(train: TrainSpec, hardware: Hardware) -> str:
     return ("bf16" if hardware.has_bf16 else "fp32") if train.precision == "auto" else train.precision
 
 
-def _token_budget(train: TrainSpec, corpus_tokens: int, shape: Architecture) -> int | None:
+def _token_budget(train: TrainSpec, corpus_tokens: int, flops_per_token: int) -> int | None:
     if train.flops:
-        return math.ceil(min(train.flops / cost.flops_per_token(shape), train.tokens or math.inf))
+        return math.ceil(min(train.flops / flops_per_token, train.tokens or math.inf))
     if train.minutes or train.steps or train.tokens:
         return train.tokens
     return max(_DEFAULT_PASSES * corpus_tokens, _FEWEST_DEFAULT_TOKENS)
@@ -167,7 +172,7 @@ def affordable_tokens(
     train: TrainSpec, hardware: Hardware, corpus_tokens: int, shape: Architecture, flops: float | None = None
 ) -> float:
     """`flops` is what one worker sustains."""
-    limits: list[float] = [_token_budget(train, corpus_tokens, shape) or math.inf]
+    limits: list[float] = [_token_budget(train, corpus_tokens, cost.flops_per_token(shape)) or math.inf]
     if train.steps:
         limits.append(train.steps * (train.batch_tokens or _batch_tokens(train.steps**2 / 2, shape)))
     if train.minutes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -10,10 +11,11 @@ from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.bundle.weights import read_weight
 from manyway.model.build import parameter_shapes
-from manyway.spec.training import PARTS
+from manyway.spec.architecture import Architecture
+from manyway.spec.training import PARTS, ModelSpec, TrainSpec
 from manyway.text.codec import Codec
 from manyway.train import cost
-from manyway.train.settings import Run
+from manyway.train.settings import Run, frozen_parts
 
 _EMBEDDINGS = ("embedding", "output_bias")
 
@@ -21,12 +23,15 @@ _EMBEDDINGS = ("embedding", "output_bias")
 class Inheritance:
     """A child's tables keep the parent's rows first: pieces by id, and adapters by language."""
 
-    def __init__(self, run: Run, codec: Codec) -> None:
-        self._model, self._parts, self._codec = run.model, set(run.settings.freeze), codec
-        self._shape = run.identity.choices.architecture
+    def __init__(self, model: ModelSpec, train: TrainSpec, shape: Architecture, codec: Codec) -> None:
+        self._model, self._parts, self._shape, self._codec = model, frozen_parts(train, shape), shape, codec
         self._sizes = parameter_shapes(self._shape)
-        self.parent = Manifest.read(run.model.parent) if run.model.parent else None
+        self.parent = Manifest.read(model.parent) if model.parent else None
         self._old_sizes = parameter_shapes(self.parent.architecture) if self.parent else {}
+
+    @classmethod
+    def of(cls, run: Run, codec: Codec) -> Self:
+        return cls(run.model, run.settings, run.identity.choices.architecture, codec)
 
     @property
     def keeps_old_languages(self) -> bool:

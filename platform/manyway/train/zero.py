@@ -1,6 +1,7 @@
 """DeepSpeed ZeRO around a network: steps, and whole tensors in and out of the shards."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -43,8 +44,8 @@ class Sharded:
         device: torch.device,
         inherited: Inheritance,
     ) -> None:
-        # DeepSpeed would spend half a minute compiling an op that only inference uses.
-        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        # DeepSpeed would probe for its C++ ops, and spend half a minute on one that only inference uses.
+        deepspeed.ops.__compatible_ops__ = defaultdict(bool)
         if device.type == "cpu":  # its own form leans on torch.compile, and so on a C++ compiler
             original_muon.muon_update = muon_update
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)

@@ -85,7 +85,8 @@ class Chunks(ABC):
         fs, inner = storage.filesystem(self._path(name, "in"))
         if not fs.exists(inner):
             raise UserError(f"a worker cannot see {self.folder}; write to storage that every machine shares")
-        parts, options = [Part(*part) for part in json.loads(fs.cat_file(inner))], dict(self.work.options)
+        parts = [Part(*part) for part in json.loads(fs.cat_file(inner))]
+        options = {name: getattr(self.work.options, name) for name in Options.model_fields}
         results = [
             translator.translate(texts, target, source, **options | {"tags": tuple(tags) or options["tags"]})
             for source, target, texts, tags in parts

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from manyway import storage
-from manyway.data.rows import fold
+from manyway.data.identity import fold
 from manyway.errors import UserError
 
 LANGUAGES = ("en", "de", "es", "fr")

@@ -5,6 +5,7 @@ from typing import Any
 from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.data.prepared import Prepared
+from manyway.data.spreading import Spread, in_turn
 from manyway.errors import UserError
 from manyway.spec.recipe import Recipe
 from manyway.spec.shaping import Givens
@@ -22,7 +23,7 @@ def bundle_of(run_dir: str) -> str:
     return storage.join(run_dir, "model")
 
 
-def prepare_run(recipe: Recipe) -> Prepared:
+def prepare_run(recipe: Recipe, spread: Spread = in_turn) -> Prepared:
     """Prepare the data if need be, and refuse a recipe that would change or overwrite an earlier run."""
     latest = Checkpoints(recipe.run_dir).latest()
     if latest:
@@ -31,7 +32,7 @@ def prepare_run(recipe: Recipe) -> Prepared:
         raise UserError(
             f"{recipe.run_dir} has a model and no checkpoint to resume from; choose a new run_dir"
         )
-    data = prepare_recipe(recipe)
+    data = prepare_recipe(recipe, spread)
     if latest and latest.identity.data != data.fingerprint:
         raise UserError(
             f"{recipe.run_dir} was trained on other data or vocabulary settings; choose a new run_dir"
@@ -45,12 +46,13 @@ def plan_run(recipe: Recipe, data: Prepared, hardware: Hardware) -> Run:
     else:
         choices = choose(recipe, hardware, givens_of(recipe, data.codec), data.tokens)
         identity = Identity(recipe=_fixed_keys(recipe), choices=choices, data=data.fingerprint)
-    settings = settle(recipe.train, identity.choices, hardware, data.tokens)
+    inherited = Inheritance(recipe.model, recipe.train, identity.choices.architecture, data.codec)
+    settings = settle(recipe.train, identity.choices, hardware, data.tokens, inherited.is_frozen)
     run_dir, data_dir = storage.absolute(recipe.run_dir), storage.absolute(recipe.prepared)
     bundles = recipe.model.model_dump(include={"parent", "language_model"}, exclude_none=True)
     model = recipe.model.model_copy(update={key: storage.absolute(path) for key, path in bundles.items()})
     run = Run(run_dir, data_dir, identity, settings, recipe.mixture, recipe.augment, model)
-    _refuse_idle(run, data)
+    _refuse_idle(run, data, inherited)
     return run
 
 
@@ -72,13 +74,14 @@ def givens_of(recipe: Recipe, codec: Codec) -> Givens:
         codec.target_factor_sizes,
         parent.architecture if parent else None,
         fused.architecture if fused else None,
+        bool(added),
     )
 
 
-def _refuse_idle(run: Run, data: Prepared) -> None:
+def _refuse_idle(run: Run, data: Prepared, inherited: Inheritance) -> None:
     """Refuse settings that would have nothing to act on."""
     settings, shape = run.settings, run.identity.choices.architecture
-    if all(map(Inheritance(run, data.codec).is_frozen, cost.sizes(shape))):
+    if all(map(inherited.is_frozen, cost.sizes(shape))):
         raise UserError("train.freeze leaves nothing to learn; add model.adapter_width or model.lora_rank")
     if settings.online_backtranslation and not any(new_sources(data.directions).values()):
         raise UserError("train.online_backtranslation needs a direction that data.directions leaves unseen")

@@ -22,7 +22,7 @@ from manyway.workflows.plan import bundle_of
 
 def publish_run(run: Run, data: Prepared, position: Position) -> None:
     shape, steps = run.identity.choices.architecture, position.chosen_steps(run.settings)
-    inherited = Inheritance(run, data.codec)
+    inherited = Inheritance.of(run, data.codec)
     parent, unchanged = inherited.parent, run.model.parent if inherited.keeps_old_languages else None
     directions = {source: set(targets) for source, targets in data.manifest.directions.items()}
     if parent and (unchanged if run.model.keep_directions is None else run.model.keep_directions):
@@ -75,7 +75,7 @@ def _origin(run: Run, data: Prepared, position: Position, inherited: Inheritance
         "recipe": run.identity.recipe | choices.as_recipe_keys(),
         "data": data.fingerprint,
         "sources": data.manifest.settings["data.train"],
-        "lengths": getattr(data.manifest, "long_sentences", {}),
+        "lengths": data.manifest.long_sentences,
         "steps": position.step,
         "target_tokens": position.target_tokens,
         "flops": position.target_tokens * cost.flops_per_token(choices.architecture, inherited.is_frozen),

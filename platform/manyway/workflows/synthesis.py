@@ -73,7 +73,7 @@ def _reasons(part: Part, results: Sequence[Translation], finder: FaultFinder) ->
         elif not 1 / LENGTH_FACTOR <= ratio / usual <= LENGTH_FACTOR:
             yield "of an unlikely length"
         else:
-            yield None if finder._is_target(result.text) else "in another language"
+            yield None if finder.is_target(result.text) else "in another language"
 
 
 def synthesise(
