@@ -58,7 +58,7 @@ def _train(task):
 
     class Halting(Supervisor):
         def may_go_on(self):
-            return len(task.interim()) != task.halt
+            return not task.has_halted()
 
     with tempfile.TemporaryDirectory() as folder:
         dist.init_process_group("gloo", f"file://{folder}/store", rank=0, world_size=1)

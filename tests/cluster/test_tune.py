@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,9 +12,10 @@ import pytest
 import ranks
 import sweeps
 from manyway.cluster.embedded import end_processes, with_descendants
-from manyway.cluster.tune import early_stopping
 from manyway.train.checkpoint import Checkpoints
 from ray_head import local_head, wait_until
+
+pytestmark = pytest.mark.ray
 
 
 @pytest.fixture(scope="module")
@@ -40,17 +40,16 @@ def table(process, run_dir):
     return sorted(rows, key=lambda row: row["trial"])
 
 
-@pytest.mark.ray
 def test_two_sweeps_share_one_core_and_early_stopping_gives_it_back(tmp_path, corpora):
     a, b = tmp_path / "a", tmp_path / "b"
-    rates = "tune.space.train.learning_rate=[1e-4,1e-5,1e-6,0.01]"  # the grid's order starts with the last
+    rates = "tune.space.train.learning_rate=[0.01,1e-4,1e-5,1e-6]"
     asha = sweeps.keys(a, corpora, rates, "tune.scheduler=asha")
     other = sweeps.keys(b, corpora, "tune.space.model.heads=[4,5]", "train.tokens=3000")
     with local_head(cpus=1) as head, tuning(asha, head.env) as first, tuning(other, head.env) as second:
         stopped_early, heads = table(first, a), table(second, b)
         groups = head.get("/api/v0/placement_groups")["data"]["result"]["result"]
-    assert [row["status"] for row in stopped_early] == ["finished", "stopped", "stopped", "stopped"]
-    assert [int(row["tokens"]) for row in stopped_early] == pytest.approx([15000, *[5000] * 3], abs=300)
+    assert [row["status"] for row in stopped_early] == ["stopped", "finished", "stopped", "stopped"]
+    assert [int(row["tokens"]) for row in stopped_early] == pytest.approx([5000, 15000, 5000, 5000], abs=300)
     assert {row["model.heads"]: row["status"] for row in heads} == {"4": "finished", "5": "failed"}
     assert {each["state"] for each in groups} == {"REMOVED"}
     for run_dir, expected in ((a, (2, 0.01)), (b, (4, 0.01))):
@@ -58,7 +57,6 @@ def test_two_sweeps_share_one_core_and_early_stopping_gives_it_back(tmp_path, co
         assert (recipe["model.heads"], recipe["train.learning_rate"]) == expected
 
 
-@pytest.mark.ray
 def test_a_sweep_outlives_a_killed_trial_and_resumes_after_its_own_kill(tmp_path, corpora):
     keys = sweeps.keys(tmp_path, corpora, "tune.space.mixture.temperature=[1,5]", "train.validations=12")
     first, second = (Checkpoints(str(tmp_path / "trials" / name)) for name in ("001", "002"))
@@ -73,14 +71,3 @@ def test_a_sweep_outlives_a_killed_trial_and_resumes_after_its_own_kill(tmp_path
         rows = table(process, tmp_path)
     assert [(row["status"], row["validations"]) for row in rows] == [("finished", "12")] * 2
     assert ranks.rows(tmp_path / "trials/002", "validation")[0] == kept
-
-
-def test_a_resumed_asha_remembers_the_trials_that_ended(tmp_path, corpora):
-    sweep = sweeps.sweep(tmp_path, corpora, "tune.scheduler=asha", "train.validations=4")
-    before = sweep.next_trial()
-    before.status, before.interim = "finished", [-3, -2, -1, -0.5]
-
-    scheduler, trial = early_stopping(sweep), SimpleNamespace(trial_id="new")
-    scheduler.on_trial_add(None, trial)
-    verdicts = [scheduler.on_trial_result(None, trial, {"validation": n, "score": -4}) for n in (1, 4)]
-    assert verdicts == ["STOP", "CONTINUE"]  # at the end of the budget there is nothing left to save

@@ -1,6 +1,5 @@
 """An actor between drivers and their workers. Unlike `ray.train.report`, it takes a row at once."""
 
-import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,17 +17,7 @@ class _Box:
     letters: list[Any] = field(default_factory=list)
     stop: bool = False
     is_training: bool = False
-    verdict: asyncio.Future[None] | None = None
     group: PlacementGroup | None = None
-
-    @property
-    def is_held(self) -> bool:
-        return self.verdict is not None
-
-    def release(self) -> None:
-        if self.verdict:
-            self.verdict.set_result(None)
-            self.verdict = None
 
 
 class _Mailbox:
@@ -40,30 +29,18 @@ class _Mailbox:
     def put(self, run_dir: str, letter: Any) -> None:
         self._boxes[run_dir].letters.append(letter)
 
-    def collect(self, run_dir: str) -> tuple[list[Any], bool, bool]:
-        """The letters, whether there are steps to save yet, and whether the workers wait in `hold`."""
+    def collect(self, run_dir: str) -> tuple[list[Any], bool]:
+        """The letters, and whether there are steps to save yet."""
         box = self._boxes[run_dir]
         letters, box.letters = box.letters, []
-        return letters, box.is_training, box.is_held
+        return letters, box.is_training
 
     def should_stop(self, run_dir: str) -> bool:
         self._boxes[run_dir].is_training = True
         return self._boxes[run_dir].stop
 
-    async def hold(self, run_dir: str) -> bool:
-        """Wait for `release`, which gives True, or for `stop`."""
-        box = self._boxes[run_dir]
-        if not box.stop:
-            box.verdict = asyncio.get_running_loop().create_future()
-            await box.verdict
-        return not box.stop
-
-    def release(self, run_dir: str) -> None:
-        self._boxes[run_dir].release()
-
     def stop(self, run_dir: str) -> None:
         self._boxes[run_dir].stop = True
-        self._boxes[run_dir].release()
 
     def note_group(self, run_dir: str, group: PlacementGroup | None) -> None:
         self._boxes[run_dir].group = group

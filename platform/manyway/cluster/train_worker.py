@@ -20,8 +20,8 @@ from manyway.workflows.plan import is_finished
 class Work:
     run: Run
     mailbox: Any
-    holds: bool = False
-    """Wait after each validation for word of whether to go on."""
+    has_halted: Callable[[], bool] | None = None
+    """Asked after each validation, to end the run before its budget does."""
     afterwards: Callable[[], None] | None = None
     """Done by the first worker once the bundle is published."""
 
@@ -43,7 +43,7 @@ class Work:
 
 class _RaySupervisor(Supervisor):
     def __init__(self, work: Work) -> None:
-        self._mailbox, self._run_dir, self._holds = work.mailbox, work.run.run_dir, work.holds
+        self._mailbox, self._run_dir, self._has_halted = work.mailbox, work.run.run_dir, work.has_halted
         self._saved_for_preemption = False
         self.is_first = ray.train.get_context().get_world_rank() == 0
 
@@ -61,4 +61,4 @@ class _RaySupervisor(Supervisor):
         return Request.GO_ON
 
     def may_go_on(self) -> bool:
-        return not (self._holds and self.is_first) or ray.get(self._mailbox.hold.remote(self._run_dir))
+        return not (self.is_first and self._has_halted and self._has_halted())

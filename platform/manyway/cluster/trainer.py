@@ -33,19 +33,15 @@ class Training:
         self._mailbox, self._run_dir = work.mailbox, work.run.run_dir
         self._outcome: Future[None] = Future()
         self._refusal: UserError | None = None
-        self.has_ended = self.has_steps = self.is_held = False
+        self.has_ended = self.has_steps = False
         threading.Thread(target=_fit, args=(work, self._outcome), daemon=True).start()
 
     def collect(self) -> list[Row]:
         """Wait a moment, and give the rows that have come."""
         self.has_ended = bool(wait([self._outcome], timeout=0.25).done)
-        letters, self.has_steps, self.is_held = ray.get(self._mailbox.collect.remote(self._run_dir))
+        letters, self.has_steps = ray.get(self._mailbox.collect.remote(self._run_dir))
         self._refusal = next((each for each in letters if isinstance(each, UserError)), self._refusal)
         return [each for each in letters if not isinstance(each, UserError)]
-
-    def release(self) -> None:
-        ray.get(self._mailbox.release.remote(self._run_dir))
-        self.is_held = False
 
     def stop(self) -> None:
         ray.get(self._mailbox.stop.remote(self._run_dir))

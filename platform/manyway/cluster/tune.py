@@ -1,7 +1,7 @@
 """A sweep on Ray Tune.
 
 Tune's own record of an experiment is a pickle, so it goes to a scratch folder. A sweep resumes from its
-trials' folders, and tells a new Tuner what they show.
+trials' folders, and gives a new Tuner what is left.
 """
 
 import logging
@@ -9,12 +9,10 @@ import tempfile
 import threading
 import time
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, Protocol
 
 import ray
 from ray.tune import CheckpointConfig, RunConfig, TuneConfig, Tuner, with_resources
-from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from manyway.cluster import embedded
@@ -22,7 +20,7 @@ from manyway.cluster.hardware import share_hardware
 from manyway.cluster.mailbox import open_mailbox
 from manyway.cluster.prepare import on_ray
 from manyway.cluster.train import first_signal, only_writer
-from manyway.cluster.tune_trial import CUT_SHORT, ERROR, SCORE, VALIDATION, TrialDriver
+from manyway.cluster.tune_trial import ERROR, SCORE, VALIDATION, TrialDriver
 from manyway.errors import Interrupted, UserError
 from manyway.spec.recipe import Recipe
 from manyway.train.settings import Hardware
@@ -60,20 +58,19 @@ def tune(recipe: Recipe, watcher: Watcher) -> Sweep:
                 most = recipe.tune.concurrent
                 hardware, concurrent = share_hardware(recipe.train, most, sweep.width, not is_embedded)
                 watcher.started(sweep, hardware, concurrent)
-                _fit(sweep, _Dispatcher(sweep, hardware, concurrent, watcher, signalled))
+                _fit(_Dispatcher(sweep, hardware, concurrent, watcher, signalled))
             if signalled.is_set():
                 raise Interrupted(f"stopped with checkpoints in {recipe.run_dir}; the same command resumes")
     return sweep
 
 
-def _fit(sweep: Sweep, dispatcher: "_Dispatcher") -> None:
+def _fit(dispatcher: "_Dispatcher") -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory(prefix="manyway-tune-") as scratch:
         Tuner(
             with_resources(TrialDriver, _DRIVER_NEEDS),
             tune_config=TuneConfig(
                 search_alg=dispatcher,
-                scheduler=early_stopping(sweep),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -82,28 +79,6 @@ def _fit(sweep: Sweep, dispatcher: "_Dispatcher") -> None:
                 storage_path=scratch, verbose=0, checkpoint_config=CheckpointConfig(checkpoint_at_end=False)
             ),
         ).fit()
-
-
-def early_stopping(sweep: Sweep) -> ASHAScheduler | None:
-    """It is told of the trials that ended before this start."""
-    if sweep.spec.scheduler != "asha":
-        return None
-    before_the_last: Any = sweep.base.train.validations - 0.5  # so that no rung falls at the budget's end
-    scheduler = ASHAScheduler(
-        VALIDATION,
-        SCORE,
-        "max",
-        before_the_last,
-        reduction_factor=sweep.spec.reduction,
-        stop_last_trials=False,
-    )
-    no_controller: Any = None
-    for trial in sweep.trials:
-        known: Any = SimpleNamespace(trial_id=trial.number)
-        scheduler.on_trial_add(no_controller, known)
-        for validation, score in enumerate(() if trial.status == "open" else trial.interim, 1):
-            scheduler.on_trial_result(no_controller, known, {VALIDATION: validation, SCORE: score})
-    return scheduler
 
 
 @dataclass(frozen=True)
@@ -154,10 +129,9 @@ class _Dispatcher(Searcher):
     ) -> None:
         live = self._live.pop(trial_id)
         run_dir, result = live.task.run.run_dir, result or {}
-        ray.get(self._mailbox.stop.remote(run_dir))
         problem = "the process that drove it died" if error else result.get(ERROR, "")
         if problem:
             ray.get(self._mailbox.free_group.remote(run_dir))
         seconds = time.monotonic() - live.since
-        self._sweep.end(live.trial, live.task, seconds, problem, result.get(CUT_SHORT, False))
+        self._sweep.end(live.trial, live.task, seconds, problem)
         self._watcher.ended(live.trial)

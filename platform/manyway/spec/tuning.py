@@ -44,11 +44,11 @@ class TuneSpec(Spec):
     trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] | None = None
     """How many settings to try; with `pbt`, the population. Default: the whole grid, or else 16."""
     scheduler: Literal["none", "asha", "pbt"] = "none"
-    """`asha` stops weak trials early. `pbt` lets the temperature change at each validation."""
+    """`asha` takes only the best trials to the end. `pbt` lets the temperature change at each validation."""
     reduction: Annotated[int, Field(ge=2)] = 4
-    """`asha` keeps one trial in so many at validations 1, 4, 16 and so on; `pbt` replaces one in so many."""
+    """`asha` promotes one trial in so many to so many times the budget; `pbt` replaces one in so many."""
     judge: Judge = "macro"
-    """Dev chrF: the mean of all directions, the mean of the third with least data, or the worst one."""
+    """Dev chrF: the mean of all directions, the mean of those with least data, or the worst one."""
     directions: OneOrMany[str] = ("*:*",)
     """The trained directions that count. Default: all that have dev data."""
     sentences: PositiveInt = 6000

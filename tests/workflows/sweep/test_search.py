@@ -5,6 +5,7 @@ import pytest
 from manyway.spec.recipe import Recipe
 from manyway.workflows.exam import Exam, Questions
 from manyway.workflows.sweep import population
+from manyway.workflows.sweep.halving import Halving
 from manyway.workflows.sweep.search import next_point
 from manyway.workflows.sweep.space import Space
 from manyway.workflows.sweep.standings import pareto_front
@@ -75,6 +76,38 @@ def test_failed_members_are_replaced():
     assert not population.successors(spec, space, generation(space, [None, None]))
 
 
+def halve(scores, validations, failing=None):
+    """How far each trial comes, one at a time. A trial's score is the same at every validation."""
+    halving, trials, new = Halving(validations, 4), {}, list(enumerate(scores))
+    while True:
+        trial = halving.promotion(list(trials.values()))
+        if not trial and new:
+            trial = Trial(number=new.pop(0)[0], point={}, values={}, halt=halving.rungs[0])
+        if not (trial := trial or halving.last_promotion(list(trials.values()))):
+            return [len(each.interim) for each in trials.values()]
+        trials[trial.number] = trial
+        if trial.number == failing and not trial.halt:
+            trial.status = "failed"
+        else:
+            trial.interim = [scores[trial.number]] * (trial.halt or validations)
+            trial.status = "stopped" if trial.halt else "finished"
+
+
+def test_asha_takes_only_the_best_quarter_further():
+    assert halve([5, 9, 1, 2, 3, 4, 8, 6], 8) == [2, 8, 2, 2, 2, 2, 8, 2]
+    assert halve(range(16, 0, -1), 16) == [16, 4, 4, 4, *[1] * 12]
+
+
+def test_asha_always_finishes_a_trial_even_if_the_best_fails():
+    assert halve([1, 2], 3) == [1, 3]
+    assert halve([1, 3, 2], 3, failing=1) == [1, 1, 3]
+
+
+def test_asha_waits_for_open_trials_before_it_rounds_up():
+    waiting = Trial(point={}, values={}, halt=1, interim=[1], status="stopped")
+    assert Halving(4, 4).last_promotion([waiting, Trial(point={}, values={}, halt=1)]) is None
+
+
 def judging(judge, sizes):
     each = {
         name: Questions(training_pairs=n, rows=[], sources=[], references=[]) for name, n in sizes.items()
@@ -86,6 +119,8 @@ def test_the_three_judges():
     sizes = {"en:de": 900, "en:fr": 300, "en:cs": 100, "cs:en": 100}
     scores = {"en:de": 60, "en:fr": 10, "en:cs": 20, "cs:en": 30}
     assert [judging(judge, sizes).score(scores) for judge in ("macro", "low", "worst")] == [30, 25, 10]
+    twins = dict(zip("abcdefg", (30, 31, 150, 151, 152, 480, 500), strict=True))
+    assert judging("low", twins).tiers == {"high": [*"fg"], "mid": [*"cde"], "low": [*"ab"]}
     assert judging("low", {"a:b": 9, "b:c": 5}).tiers == {"high": ["a:b"], "low": ["b:c"]}
     assert judging("low", {"a:b": 5, "b:a": 5}).tiers == {"low": ["a:b", "b:a"]}
 

@@ -15,6 +15,10 @@ from manyway.workflows.sweep.standings import Standings
 from manyway.workflows.sweep.trials import Trial
 
 _MOST_KEYS, _MOST_DIRECTIONS, _MOST_TRIALS = 8, 200, 24
+_COLUMNS = (
+    "Scores are chrF: of all directions, of each tier by training pairs, and of the worst direction. "
+    "Seconds are those in training steps, plus all others."
+)
 _JUDGES = {
     "macro": "the mean of all directions",
     "low": "the mean of the low-resource directions",
@@ -43,7 +47,7 @@ def render(standings: Standings) -> tuple[str, dict[str, str]]:
     document = html.page(
         "Sweep",
         _summary(standings),
-        html.section("Trials", _trials(standings), *_failures(standings)),
+        html.section("Trials", _trials(standings), html.note(_COLUMNS), *_failures(standings)),
         *by_key,
         html.section(
             "Quality against size and speed",
@@ -69,7 +73,7 @@ def _summary(standings: Standings) -> Markup:
     figures = [
         (f"Best: trial {best.number}", f"{sweep.score(best):.2f} chrF", describe(best.values)),
         ("Trials", len(sweep.trials), ", ".join(f"{count} {status}" for status, count in statuses.items())),
-        ("FLOPs spent", f"{spent:.3g}", f"of {budget} for each model"),
+        ("FLOPs spent", f"{spent:.3g}", f"{budget} for each model"),
     ]
     return html.tag(
         "section",
@@ -100,8 +104,9 @@ def _trials(standings: Standings) -> Markup:
             f"{row['step_seconds']:.0f} + {row['other_seconds']:.0f}",
         ]
 
-    costs = ["against the best", "parameters", "tokens", "seconds: steps + other"]
-    return html.table(["trial", "status", *keys, *measures, *costs], map(cells, standings.trials), 2)
+    costs = ["against the best", "weights", "tokens", "seconds"]
+    stacked = (Markup(".<br>").join(key.split(".")) for key in keys)
+    return html.table(["trial", "status", *stacked, *measures, *costs], map(cells, standings.trials), 2)
 
 
 def _failures(standings: Standings) -> list[Markup]:

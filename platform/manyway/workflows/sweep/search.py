@@ -43,7 +43,7 @@ def next_point(
 
 
 def _grid(space: Space, seed: int) -> list[dict[str, float]]:
-    """Shuffled, because ASHA would let every trial of a rising list run to its end."""
+    """Shuffled, because ASHA would promote trial after trial of a rising list."""
     places = (range(len(axis)) for axis in space.axes.values() if isinstance(axis, list))
     points = list(itertools.product(*places))
     random.Random(seed).shuffle(points)

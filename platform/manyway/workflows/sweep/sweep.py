@@ -22,6 +22,7 @@ from manyway.workflows.plan import plan_run
 from manyway.workflows.prepare import prepare_recipe
 from manyway.workflows.records import write_record
 from manyway.workflows.sweep import fairness, population, search
+from manyway.workflows.sweep.halving import Halving
 from manyway.workflows.sweep.space import BUDGET, WEIGHTS, Space, Values, shaping_data
 from manyway.workflows.sweep.task import Task
 from manyway.workflows.sweep.trials import Cost, Judging, Trial
@@ -96,8 +97,8 @@ class Sweep:
         if self._waiting:
             return self._waiting.popleft()
         if trial := self._propose():
-            trial.number = len(self.trials) + 1
-            self.trials.append(trial)
+            trial.number = trial.number or len(self.trials) + 1
+            self.trials[trial.number - 1 : trial.number] = [trial]
             self._save(trial)
             for grandparent in self._generation((trial.generation or 0) - 2):
                 storage.remove(storage.join(self.folder_of(grandparent.number), "checkpoints"))
@@ -114,12 +115,10 @@ class Sweep:
         run = replace(plan_run(recipe, data, hardware), run_dir=folder, calibrates=False)
         if trial.parent:
             population.hand_on(self.folder_of(trial.parent), folder)
-        halt = None if trial.generation == self._generations else trial.generation
+        halt = None if trial.generation == self._generations else trial.generation or trial.halt
         return Task(run, self._exam_folder, self.judging, halt)
 
-    def end(
-        self, trial: Trial, task: Task | None, seconds: float = 0, error: str = "", is_cut_short: bool = False
-    ) -> None:
+    def end(self, trial: Trial, task: Task | None, seconds: float = 0, error: str = "") -> None:
         """Record what the trial's folder shows."""
         trial.seconds += seconds
         if task:
@@ -128,7 +127,7 @@ class Sweep:
             trial.status = "finished"
         elif error:
             trial.status, trial.error = "failed", error
-        elif not is_cut_short:
+        elif task and task.has_halted():
             trial.status = "handed on" if trial.generation else "stopped"
         self._save(trial)
 
@@ -137,10 +136,23 @@ class Sweep:
         return self.base.train.validations
 
     def _propose(self) -> Trial | None:
-        point = search.next_point(self.spec, self.space, self.trials, self.score)
-        if self.spec.scheduler != "pbt":
-            return Trial(point=point, values=self.space.values_at(point)) if point else None
-        if point:
+        if self.spec.scheduler == "pbt":
+            return self._next_member()
+        halving = Halving(self.base.train.validations, self.spec.reduction)
+        is_asha = self.spec.scheduler == "asha"
+        if is_asha and (promoted := halving.promotion(self.trials)):
+            return promoted
+        if point := self._next_point():
+            return Trial(
+                point=point, values=self.space.values_at(point), halt=halving.rungs[0] if is_asha else None
+            )
+        return halving.last_promotion(self.trials) if is_asha else None
+
+    def _next_point(self) -> dict[str, float] | None:
+        return search.next_point(self.spec, self.space, self.trials, self.score)
+
+    def _next_member(self) -> Trial | None:
+        if point := self._next_point():
             return population.founder(self.space, point)
         latest = self.trials[-1].generation or 1
         before, members = self._generation(latest - 1), self._generation(latest)

@@ -1,6 +1,7 @@
 """One trial, as the process that runs it sees it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from manyway import storage
@@ -23,7 +24,7 @@ class Task:
     exam: str
     judging: Judging
     halt: int | None
-    """The validation at which it hands its checkpoint on, if it does."""
+    """The validation at which it ends for now, if it does."""
 
     def interim(self) -> list[float]:
         """A score for each validation that a checkpoint has secured. Higher is better."""
@@ -32,15 +33,18 @@ class Task:
             return []
         fs, inner = storage.filesystem(storage.join(self.run.run_dir, metrics.FILE))
         rows = map(json.loads, fs.cat_file(inner).decode().split("\n")[:-1])
+        return self.scores(row for row in rows if row["step"] <= steps[-1])
+
+    def scores(self, rows: Iterable[metrics.Row]) -> list[float]:
         measure = self.run.settings.select_by
         sign = -1 if measure == "loss" else 1
+        validations = (row["validation"]["directions"] for row in rows if "validation" in row)
         return [
-            self.judging.score(
-                {name: sign * each[measure] for name, each in validation["directions"].items()}
-            )
-            for row in rows
-            if (validation := row.get("validation")) and row["step"] <= steps[-1]
+            self.judging.score({name: sign * each[name][measure] for name in each}) for each in validations
         ]
+
+    def has_halted(self) -> bool:
+        return self.halt is not None and len(self.interim()) >= self.halt
 
     def sit_exam(self) -> None:
         run_dir, exam = self.run.run_dir, storage.read_manifest(self.exam, Exam)

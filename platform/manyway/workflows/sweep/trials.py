@@ -1,6 +1,7 @@
 """What is known of each trial, and how its scores become one number."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, Self
@@ -30,6 +31,8 @@ class Trial(BaseModel):
     number: int = 0
     point: dict[str, float]
     values: Values
+    halt: int | None = None
+    """The validation at which it is to wait for a promotion."""
     generation: int | None = None
     """In a population: the validation up to which it trains."""
     parent: int | None = None
@@ -51,13 +54,15 @@ class Trial(BaseModel):
 class Judging:
     judge: Judge
     tiers: dict[str, list[str]]
-    """Directions in thirds by their training pairs. Those of equal size stay together, so a tier may lack."""
+    """Directions by their training pairs. Those of equal size stay together, so a tier may lack."""
 
     @classmethod
     def of(cls, judge: Judge, exam: Exam) -> Self:
         sizes = sorted({each.training_pairs for each in exam.directions.values()})
-        tier_of = {size: TIERS[2 - 3 * rank // len(sizes)] for rank, size in enumerate(sizes)}
-        tier_of[sizes[-1]], tier_of[sizes[0]] = "high", "low"
+        mid_from, high_from = _cut(sizes, 1 / 6, 1 / 2), _cut(sizes, 1 / 2, 5 / 6)
+        tier_of = {
+            size: "high" if size >= high_from else "mid" if size >= mid_from else "low" for size in sizes
+        }
         tiers = {
             tier: [name for name, each in exam.directions.items() if tier_of[each.training_pairs] == tier]
             for tier in TIERS
@@ -77,3 +82,11 @@ class Judging:
     def measures(self, chrf: Mapping[str, float]) -> dict[str, float]:
         tiers = {tier: fmean(chrf[name] for name in names) for tier, names in self.tiers.items()}
         return {"macro": fmean(chrf.values()), **tiers, "worst": min(chrf.values())}
+
+
+def _cut(sizes: Sequence[int], start: float, end: float) -> float:
+    """The size above the widest gap in that part of the ranking, so that near twins stay together."""
+    if len(sizes) == 1:
+        return math.inf
+    places = [place for place in range(1, len(sizes)) if start < place / len(sizes) <= end] or [1]
+    return sizes[max(places, key=lambda place: sizes[place] / sizes[place - 1])]
