@@ -108,7 +108,7 @@ class _Pass:
         }
         names = [*_SOURCE_PORTS, *(f"factor {number}" for number in range(len(shape.source_factors)))]
         self._source = np.zeros((len(names), longest), np.int32)
-        ports = dict(zip(names, self._source, strict=True))
+        ports: dict[str, Any] = dict(zip(names, self._source, strict=True))
         self._encoder = Tape(bind(network.encoder, shared | ports, longest, arena, self._cached))
 
         # An odd number of cache lines, or the rows' summaries would all fall into a few of the cache's sets.

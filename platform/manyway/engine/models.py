@@ -110,7 +110,8 @@ class Models:
     def with_own_precisions(self) -> Self:
         """Each translation model in its bundle's choice. The language model's errors count for little."""
         ensemble = [
-            replace(model, precision=model.defaults and model.defaults.precision) for model in self.ensemble
+            replace(model, precision=model.defaults.precision if model.defaults else None)
+            for model in self.ensemble
         ]
         return replace(self, ensemble=ensemble)
 
