@@ -17,22 +17,31 @@ def default_of(field):
     if field.is_required():
         return "required"
     value = field.default
-    return "" if value in (None, ()) else f"`{list(value) if isinstance(value, tuple) else value}`".lower()
+    return (
+        "" if value in (None, (), {}) else f"`{list(value) if isinstance(value, tuple) else value}`".lower()
+    )
+
+
+def sections(spec, prefix=""):
+    for name, section in spec.model_fields.items():
+        if fields := getattr(section.annotation, "model_fields", None):
+            yield prefix + name, fields
+            yield from sections(section.annotation, f"{prefix}{name}.")
 
 
 def reference():
     parts = []
-    for name, section in Recipe.model_fields.items():
-        if fields := getattr(section.annotation, "model_fields", None):
-            rows = [
-                (
-                    f"`{key}`{'†' * (f'{name}.{key}' in RESUMABLE)}",
-                    default_of(field),
-                    " ".join(field.description.split()),
-                )
-                for key, field in fields.items()
-            ]
-            parts.append(f"\n## {name}\n\n{table(('Key', 'Default', 'Meaning'), rows)}")
+    for name, fields in sections(Recipe):
+        rows = [
+            (
+                f"`{key}`{'†' * (f'{name}.{key}' in RESUMABLE)}",
+                default_of(field),
+                " ".join(field.description.split()).replace("|", r"\|"),
+            )
+            for key, field in fields.items()
+            if not hasattr(field.annotation, "model_fields")
+        ]
+        parts.append(f"\n## {name}\n\n{table(('Key', 'Default', 'Meaning'), rows)}")
     presets = [(f"`{name}`", *shape) for name, shape in PRESETS.items()]
     return "".join(parts) + f"\n## Presets\n\n{table(('Preset', *SHAPE_KEYS), presets)}"
 

@@ -13,6 +13,7 @@ LANGUAGES = ("en", "de", "fr", "cs")
 FEW_CAPTIONS = 3000
 FEW_DIRECT = 500
 FEW_SORBIAN = 2000
+ANNOTATED_CAPTIONS = 8000
 
 
 def lines(file):
@@ -100,3 +101,9 @@ def cut(data, folder, wanted):
     for name, make in PARTS.items():
         if f"{folder}/{name}" in wanted and not any(folder.glob(f"{name}.*")):
             write(folder / name, make(data))
+    for kind in ("real", "dummy"):
+        for file in (folder.parent / "annotated" / kind).glob("train.*") if f"notes-{kind}" in wanted else ():
+            sentences = file.read_text(encoding="utf-8").split("\n\n")[:ANNOTATED_CAPTIONS]
+            own = folder / file.name.replace("train", f"notes-{kind}")
+            if not own.exists():
+                own.write_text("\n\n".join(sentences) + "\n\n", encoding="utf-8")

@@ -115,7 +115,7 @@ ROWS = [
     *(
         Row(f"{label}{against}", _annotated(name, "real"), control)
         for name, label in _USES.items()
-        for against, control in (("", "plain"), (", against a dummy", _annotated(name, "dummy")))
+        for against, control in (("", "bare"), (", against a dummy", _annotated(name, "dummy")))
     ),
     Row("Case as a factor", "case", "plain"),
     Row("Domain tag, captions", System("domains-tagged", {"tags": ("caption",)}), "domains"),

@@ -68,15 +68,23 @@ def _annotation(plain, work):
         "tree": "data.annotation.tree=relation",
         "heads": "train.dependency=0.2",
     }
-    return {
-        f"{name}-{kind}": [
+
+    def keys(kind):
+        held_out = (f"data.{split}={work}/annotated/{kind}/{split}" for split in ("dev", "test"))
+        return [
             *plain,
-            *(f"data.{split}={work}/annotated/{kind}/{split}" for split in ("train", "dev", "test")),
-            *("data.annotation.fields=[lemma,tag,head,relation]", key),
+            f"data.train={work}/corpora/notes-{kind}",
+            *held_out,
+            "vocabulary.size=2000",
+            "train.tokens=7e5",
         ]
+
+    annotated = {
+        f"{name}-{kind}": [*keys(kind), "data.annotation.fields=[lemma,tag,head,relation]", key]
         for name, key in uses.items()
         for kind in ("real", "dummy")
     }
+    return {"bare": keys("real"), **annotated}
 
 
 def _languages(multi30k, captions, work):

@@ -17,7 +17,7 @@ from manyway.spec.recipe import Recipe
 
 LANGUAGES = ("en", "de", "fr")
 FIELDS = "data.annotation.fields=[tag,head]"
-PARENT = "model.parent={folder}/parent"
+PARENT = "model.parent={parent}"
 FEATURES = {
     "gru": ["model.kind=gru"],
     "lstm": ["model.kind=lstm", "model.transition_depth=2"],
@@ -29,7 +29,7 @@ FEATURES = {
     "substrings": ["model.substring_buckets=64"],
     "coverage input": ["model.coverage_input=true"],
     "fertility": ["model.fertility=true", "train.coverage=0.1"],
-    "deep fusion": ["model.language_model={folder}/lm/model", "vocabulary.like={folder}/lm/model"],
+    "deep fusion": ["model.language_model={lm}", "vocabulary.like={lm}"],
     "parent": [PARENT],
     "lora": [PARENT, "model.lora_rank=2"],
     "freeze": [PARENT, "train.freeze=encoder"],
@@ -72,15 +72,16 @@ def folder(tmp_path_factory):
             Path(folder, f"{split}.{language}").write_text("\n".join(annotated), encoding="utf-8")
     toy.bundle(folder / "parent", languages=LANGUAGES)
     ranks.run_recipe(recipe_of(folder, ["language model"], "lm"))
+    ranks.run_recipe(recipe_of(folder, ["language model", "reverse"], "reversed-lm"))
     return folder
 
 
 def recipe_of(folder, names, run=None):
-    keys = [key.format(folder=folder) for name in names for key in FEATURES[name]]
+    lm = folder / ("reversed-lm" if "reverse" in names else "lm") / "model"
+    parent = lm if "language model" in names else folder / "parent"
+    keys = [key.format(lm=lm, parent=parent) for name in names for key in FEATURES[name]]
     text = folder if FIELDS in keys else folder / "plain"
-    small = [
-        key for key in ranks.SMALL if key.startswith("train.") or f"model.parent={folder}/parent" not in keys
-    ]
+    small = [key for key in ranks.SMALL if key.startswith("train.") or f"model.parent={parent}" not in keys]
     if "language model" in names:
         small = [key for key in small if "encoder_layers" not in key]
     paths = [f"run_dir={folder}/{run or next(_runs)}", f"data.train={text}/train", f"data.dev={text}/dev"]
@@ -141,4 +142,4 @@ def test_every_accepted_pair_trains_and_translates(folder, verdicts):
                 assert all(result.text for result in model.translate(text["en"], "de", "en"))
         except (UserError, AssertionError) as error:
             failures[" + ".join(names)] = error
-    assert failures == {}
+    assert not failures, "\n".join(f"{names}: {error}" for names, error in failures.items())

@@ -54,6 +54,7 @@ class DataSpec(Spec):
     alignments: Literal["auto"] | None = None
     """Have eflomal align the words of each language with English, or else with one other."""
     annotation: AnnotationSpec = AnnotationSpec()
+    """A section of its own, for annotated corpora."""
     term_hints: float = Field(0.0, ge=0, le=0.9)
     """The share of pairs that teach the model to take glossary terms inline. 0.2 is enough."""
 

@@ -34,7 +34,7 @@ class Cache:
     def add(self, outputs: Iterable[tuple[Job, Output]]) -> None:
         with self._lock:
             for job, output in outputs if self._size else ():
-                if job not in self._outputs:
+                if job not in self._outputs and not output.hypotheses[0].attention:  # which is far larger
                     self._outputs[job] = output
                     self._held += len(output.hypotheses)
                 while self._held > self._size:

@@ -79,7 +79,8 @@ class _Trial:
     def defaults(self, shortlist: Shortlist) -> Defaults:
         shape, directions = self._manifest.architecture, _shuffled(self._prepared.directions)
         sentences = int(np.clip(WORK / cost.parameters(shape), LEAST_SENTENCES, MOST_SENTENCES))
-        limit, samples = -(-sentences // min(len(directions), MOST_DIRECTIONS)), []
+        limit = -(-sentences // min(len(directions), MOST_DIRECTIONS))
+        samples: list[Sample] = []
         for direction in directions:
             if len(samples) < MOST_DIRECTIONS and (sample := self._sample(direction, limit))[0]:
                 samples.append(sample)

@@ -9,7 +9,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 from pydantic import Field
@@ -86,9 +86,9 @@ class Chunks(ABC):
         if not fs.exists(inner):
             raise UserError(f"a worker cannot see {self.folder}; write to storage that every machine shares")
         parts = [Part(*part) for part in json.loads(fs.cat_file(inner))]
-        options = {name: getattr(self.work.options, name) for name in Options.model_fields}
+        options: dict[str, Any] = {name: getattr(self.work.options, name) for name in Options.model_fields}
         results = [
-            translator.translate(texts, target, source, **options | {"tags": tuple(tags) or options["tags"]})
+            translator.translate(texts, target, source, **options | ({"tags": tuple(tags)} if tags else {}))
             for source, target, texts, tags in parts
         ]
         with open_output(self._path(name, "out")) as file:

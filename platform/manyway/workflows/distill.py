@@ -73,6 +73,6 @@ def _sources(real: Prepared, recipe: Recipe, chunk_tokens: int) -> Iterator[list
         ):
             text = real.codec.decode(real.shards[shard].ids[start : start + length].tolist())
             texts[example.direction, example.tags][text] = None
-        yield [Part(*direction, list(each), tags) for (direction, tags), each in texts.items()]
+        yield [Part(source, target, list(each), tags) for ((source, target), tags), each in texts.items()]
         if mixture.share_spent >= 1 or (left and (left := left - count_labels(drawn)) <= 0):
             return

@@ -61,10 +61,10 @@ def givens_of(recipe: Recipe, codec: Codec) -> Givens:
     parent, fused = (Manifest.read(path) if path else None for path in (model.parent, model.language_model))
     if fused and model.language_model:
         own = Codec.load(storage.fetch(model.language_model), fused.codec, fused.languages)
-        if own.vocabulary.pieces != codec.vocabulary.pieces or own.spec.reverse != codec.spec.reverse:
-            raise UserError(
-                "model.language_model has another vocabulary; train one of them with vocabulary.like"
-            )
+        if own.vocabulary.pieces != codec.vocabulary.pieces:
+            raise UserError("model.language_model has another vocabulary; train one with vocabulary.like")
+        if own.spec.reverse != codec.spec.reverse:
+            raise UserError("model.language_model needs the same vocabulary.reverse as this run")
     added = tuple(language for language in codec.languages if not parent or language not in parent.languages)
     return Givens(
         len(codec),

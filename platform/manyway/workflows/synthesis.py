@@ -121,7 +121,7 @@ def _publish(
             for name, draft in drafts.items()
         }
         for output in outputs:
-            rows = defaultdict(list)
+            rows = defaultdict[str, list[dict[str, str]]](list)
             for real, other, tags, kept, dropped in json.loads(output):
                 rows[_name(real, tags)] += [{real: text, other: translation} for text, translation in kept]
                 tallies[_name(real, tags)] += Tally(kept=len(kept), dropped=dropped)
