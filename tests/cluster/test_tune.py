@@ -17,6 +17,9 @@ from ray_head import local_head, wait_until
 
 pytestmark = pytest.mark.ray
 
+DRIVER = ("ray::TrialDriv", "ray::ResourceTr")
+"""How the process of a trial is named, between its steps and during one."""
+
 
 @pytest.fixture(scope="module")
 def corpora(tmp_path_factory):
@@ -62,7 +65,7 @@ def test_a_sweep_outlives_a_killed_trial_and_resumes_after_its_own_kill(tmp_path
     first, second = (Checkpoints(str(tmp_path / "trials" / name)) for name in ("001", "002"))
     with tuning([*keys, "tune.concurrent=1"]) as process:
         wait_until(first.steps, "the first trial's checkpoint", 400)
-        next(each for each in process.children(True) if each.name().startswith("ray::TrialDriv")).kill()
+        next(each for each in process.children(True) if each.name().startswith(DRIVER)).kill()
         wait_until(second.steps, "the second trial's checkpoint", 400)
         end_processes(with_descendants([process]))
     assert json.loads((tmp_path / "trials/001/manifest.json").read_text())["status"] == "failed"

@@ -50,7 +50,7 @@ def test_a_twin_language_is_found_to_transfer_and_the_controls_are_fair(tmp_path
     assert Recipe.from_arguments([f"{experiment.folder}/scrambled.yaml"]) == recipes["scrambled"]
 
     text = html.parse(write_findings(findings, experiment.folder)).getroot().text_content()
-    assert "is transfer" in text and "give data.test" in text
+    assert "accounts for +" in text and "give data.test" in text
     written = json.loads(Path(experiment.folder, "findings.json").read_text())
     assert written["effects"]["transfer"]["chrf"]["low"] > 0
 

@@ -74,25 +74,25 @@ class Effects(Spec):
         gain, transfer, extra, even = self.gain, self.transfer, self.extra_data, self.at_equal_budget
         baseline = "a bilingual model that saw its pairs as often"
         whole = {
-            1: f"With {helpers}, {direction} gains {gain.chrf} chrF over {baseline}.",
-            0: f"With {helpers}, {direction} cannot be told from {baseline}: {gain.chrf} chrF.",
-            -1: f"With {helpers}, {direction} is worse than {baseline}: {gain.chrf} chrF.",
+            1: f"{direction} gains {gain.chrf} chrF from {helpers}, over {baseline}.",
+            0: f"{direction} gains nothing clear from {helpers}, over {baseline}: {gain.chrf} chrF.",
+            -1: f"{direction} is worse with {helpers} than in {baseline}: {gain.chrf} chrF.",
         }
-        share = f", or {transfer.chrf.difference / gain.chrf.difference:.0%} of it," if gain.sign > 0 else ""
+        share = f" ({transfer.chrf.difference / gain.chrf.difference:.0%} of it)" if gain.sign > 0 else ""
         cause = {
-            1: f"{transfer.chrf}{share} is transfer: it needs the helpers' real text.",
+            1: f"Transfer, which needs the helpers' real text, accounts for {transfer.chrf}{share}.",
             0: f"No transfer is shown: beside the better control with as many passes, it is {transfer.chrf}.",
-            -1: f"There is no transfer: the helpers' real text interferes, by {transfer.chrf}.",
+            -1: f"There is no transfer: the helpers' real text interferes, {transfer.chrf}.",
         }
         any_data = {
             1: f"Any extra data would have given {extra.chrf}: scrambled helpers did.",
             0: f"Extra data as such made no clear difference: scrambled helpers gave {extra.chrf}.",
-            -1: f"Extra data as such gave nothing: scrambled helpers did harm, by {extra.chrf}.",
+            -1: f"Extra data as such gave nothing: scrambled helpers did harm, {extra.chrf}.",
         }
         worth = {
             1: f"the helpers are worth their cost: the multilingual model is ahead, by {even.chrf}.",
             0: f"neither is clearly better: the multilingual model differs by {even.chrf}.",
-            -1: f"the bilingual model is the better choice for {direction}: the other is at {even.chrf}.",
+            -1: f"the bilingual model is the better choice: the multilingual one differs by {even.chrf}.",
         }
         return [
             whole[gain.sign],
