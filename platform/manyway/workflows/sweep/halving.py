@@ -19,7 +19,7 @@ class Halving:
     @property
     def rungs(self) -> list[int]:
         """The validations at which trials wait, each `reduction` times as far as the one before."""
-        rungs, rung = [], self.validations
+        rungs, rung = list[int](), self.validations
         while rung := rung // self.reduction:
             rungs.insert(0, rung)
         return rungs or [1]
