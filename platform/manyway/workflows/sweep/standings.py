@@ -74,7 +74,7 @@ class Standings:
         if ties := self.ties:
             others = f"trial{'s' * (len(ties) > 1)} {', '.join(map(str, ties))}"
             return f"{said} The dev set cannot tell it from {others}."
-        return f"{said} It is significantly ahead of the runners-up." if self.behind else said
+        return f"{said} It is significantly ahead of the finished runners-up." if self.behind else said
 
     def row(self, trial: Trial) -> dict[str, Any]:
         """None where a trial has no such figure."""
