@@ -13,7 +13,7 @@ LANGUAGES = ("en", "de", "fr", "cs")
 FEW_CAPTIONS = 3000
 FEW_DIRECT = 500
 FEW_SORBIAN = 2000
-ANNOTATED_CAPTIONS = 8000
+SOME_CAPTIONS = 8000
 
 
 def lines(file):
@@ -86,10 +86,11 @@ def switched(data, split):
 
 PARTS = {
     "few": lambda data: captions(data, "train", ("en", "de"), slice(FEW_CAPTIONS)),
+    "some": lambda data: captions(data, "train", ("en", "de"), slice(SOME_CAPTIONS)),
     "rest": lambda data: captions(data, "train", ("de",), slice(FEW_CAPTIONS, None)),
     "direct": lambda data: captions(data, "train", ("de", "fr", "cs"), slice(FEW_DIRECT)),
     "sorbian": lambda data: software(data, "train", ("en", "hsb"), FEW_SORBIAN),
-    "software": lambda data: software(data, "train", ("en", "de"), 20_000),
+    "software": lambda data: software(data, "train", ("en", "de"), 8000),
     "aligned": for_alignment,
     "switched-test": lambda data: switched(data, "test"),
 }
@@ -103,7 +104,7 @@ def cut(data, folder, wanted):
             write(folder / name, make(data))
     for kind in ("real", "dummy"):
         for file in (folder.parent / "annotated" / kind).glob("train.*") if f"notes-{kind}" in wanted else ():
-            sentences = file.read_text(encoding="utf-8").split("\n\n")[:ANNOTATED_CAPTIONS]
+            sentences = file.read_text(encoding="utf-8").split("\n\n")[:SOME_CAPTIONS]
             own = folder / file.name.replace("train", f"notes-{kind}")
             if not own.exists():
                 own.write_text("\n\n".join(sentences) + "\n\n", encoding="utf-8")

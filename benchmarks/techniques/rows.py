@@ -46,9 +46,9 @@ def _annotated(name, kind):
     )
 
 
-_UNSEEN, _CZECH = Test(directions=UNSEEN), Test(directions=("de:cs",))
-_BOTH = Test(directions=("de:cs",), others=("fr",))
-_WIDE = System("seed-2", {"beam": 8})
+_UNSEEN, _CZECH = Test(directions=UNSEEN), Test(directions=("fr:cs",))
+_BOTH = Test(directions=("fr:cs",), others=("de",))
+_WIDE = System("bare", {"beam": 8})
 _SOFTWARE = "{data}/l10n/{split}.parquet"
 _SORBIAN, _OLD = Test(_SOFTWARE, ("en:hsb",)), Test(_SOFTWARE, ("en:cs", "en:de", "en:pl"))
 _USES = {
@@ -62,6 +62,7 @@ _USES = {
 ROWS = [
     Row("Second seed", "seed-2", "plain"),
     Row("Third seed", "seed-3", "plain"),
+    Row("Second seed, 8,000 captions", "bare-2", "bare"),
     Row("Pivoting", System("hub", {"route": "pivot"}), _direct("hub"), _UNSEEN),
     Row("Target tag on the decoder", _direct("hub-decoder-tag"), _direct("hub"), _UNSEEN),
     Row("One residual removed", _direct("hub-no-residual"), _direct("hub"), _UNSEEN),
@@ -83,7 +84,7 @@ ROWS = [
     Row("Old directions after transfer", "sorbian", "parent", _OLD),
     Row("Old directions after replay", "sorbian-replay", "parent", _OLD),
     Row("Old directions after adapters", "sorbian-adapters", "parent", _OLD),
-    Row("French alone", System("czech", test=Test(directions=("fr:cs",))), "czech", _CZECH),
+    Row("German alone", System("czech", test=Test(directions=("de:cs",))), "czech", _CZECH),
     Row("Two sources, mixed", System("czech", test=_BOTH), "czech", _CZECH),
     Row("Two sources, joined", System("czech-joined", test=_BOTH), "czech", _CZECH),
     Row(
@@ -96,35 +97,34 @@ ROWS = [
     Row("Student, against no teacher", "student", "no-teacher"),
     Row("Student, against its teacher", "student", "teacher"),
     Row("Ensemble of three seeds", System("plain", profile={"ensemble": SEEDS}), "seed-2"),
-    Row(
-        "Right-to-left reranking", System("seed-2", profile={"rerank": ("reverse",)}, weighed=True), "seed-2"
-    ),
-    Row("Left-to-right reranking", System("seed-2", profile={"rerank": ("seed-3",)}, weighed=True), _WIDE),
+    Row("Checkpoint averaging", "averaged", "plain"),
+    Row("Right-to-left reranking", System("bare", profile={"rerank": ("reverse",)}, weighed=True), _WIDE),
+    Row("Left-to-right reranking", System("bare", profile={"rerank": ("bare-2",)}, weighed=True), _WIDE),
     Row("Shallow fusion", System("few", profile={"lm": "few-lm"}, weighed=True), "few"),
     Row("Deep fusion", "few-fused", "few-further"),
-    Row("GRU, 1+2 layers", "gru", "plain"),
+    Row("GRU, 1+2 layers", "gru", "bare"),
     Row("Deep GRU", "gru-deep", "gru"),
-    Row("24 encoder layers", "deep", "plain"),
-    Row("Learned positions", "learned", "plain"),
-    Row("Rotary positions", "rotary", "plain"),
+    Row("24 encoder layers", "deep", "bare"),
+    Row("Learned positions", "learned", "bare"),
+    Row("Rotary positions", "rotary", "bare"),
     Row("Guided alignment", "guided", "unguided", Test(directions=("en:fr",))),
     Row("Coverage penalties", System("plain", weighed=True), "plain"),
-    Row("Coverage loss", "coverage", "plain"),
-    Row("Coverage loss with fertility", "fertility", "plain"),
+    Row("Coverage loss", "coverage", "bare"),
+    Row("Coverage loss with fertility", "fertility", "bare"),
     Row("Coverage as an input", "gru-coverage", "gru"),
     *(
         Row(f"{label}{against}", _annotated(name, "real"), control)
         for name, label in _USES.items()
         for against, control in (("", "bare"), (", against a dummy", _annotated(name, "dummy")))
     ),
-    Row("Case as a factor", "case", "plain"),
+    Row("Case as a factor", "case", "bare"),
     Row("Domain tag, captions", System("domains-tagged", {"tags": ("caption",)}), "domains"),
     Row(
         "Domain tag, software", System("domains-tagged", {"tags": ("software",)}), "domains", Test(_SOFTWARE)
     ),
-    Row("Unigram", "unigram", "plain"),
-    Row("WordPiece", "wordpiece", "plain"),
-    Row("Characters", "characters", "plain"),
-    Row("Subword sampling", "few-sampling", "few"),
-    Row("Substring embeddings", "few-substrings", "few"),
+    Row("Unigram", "unigram", "bare"),
+    Row("WordPiece", "wordpiece", "bare"),
+    Row("Characters", "characters", "bare"),
+    Row("Subword sampling", "sampling", "bare"),
+    Row("Substring embeddings", "substrings", "bare"),
 ]

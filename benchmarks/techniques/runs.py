@@ -13,7 +13,7 @@ BACKTRANSLATED = {"few-bt": {}, "few-bt-sampled": {"sample": True, "top_k": 10}}
 
 _TINY = ["model.preset=tiny", "train.validations=1", "train.validation_sentences=600"]
 _GERMAN = ["data.languages=[en,de]", "data.directions=[en:de]"]
-_PLAIN_FLOPS = "train.flops=1.475e13"  # what `plain` spends
+_BARE_FLOPS = "train.flops=5.8e12"  # what `bare` spends
 _RECIPES = Path(__file__).parents[2] / "jobs" / "recipes"
 
 
@@ -22,44 +22,56 @@ def recipes(data, work):
     held_out = [f"data.dev={captions}/dev", f"data.test={captions}/test"]
     multi30k = [f"data.train={captions}/train", *held_out, *_TINY, "vocabulary.size=4000"]
     plain = [*multi30k, *_GERMAN, "train.tokens=1.5e6"]
+    bare = [*plain, f"data.train={work}/corpora/some", "vocabulary.size=2000", "train.tokens=7e5"]
+    bare += ["train.validation_sentences=200"]
     return {
-        **_networks(plain, work),
-        **_annotation(plain, work),
+        **_seeds(plain),
+        **_networks(bare),
+        **_annotation(bare, work),
         **_languages(multi30k, captions, work),
         **_few_pairs(held_out, work),
         **_sorbian(data / "l10n", work),
-        **_other_corpora(plain, data, work),
+        **_other_corpora(plain, bare, data, work),
     }
 
 
-def _networks(plain, work):
-    equal_flops = [*plain, "train.tokens=null", _PLAIN_FLOPS]
-    gru = [*plain, "model.kind=gru", "model.encoder_layers=1"]
+def _seeds(plain):
     student = [*plain, "model.preset=null", "train.tokens=4e6"]
     return {
         "plain": [*plain, "train.validations=10", "train.validation_sentences=200", "train.keep=3"],
         "seed-2": [*plain, "train.seed=2"],
         "seed-3": [*plain, "train.seed=3"],
-        "reverse": [*plain, "vocabulary.reverse=true"],
-        "learned": [*plain, "model.positions=learned"],
-        "rotary": [*plain, "model.positions=rotary"],
-        "deep": [*equal_flops, "model.encoder_layers=24"],
-        "gru": gru,
-        "gru-deep": [*gru, "model.encoder_layers=3", "model.transition_depth=2"],
-        "gru-coverage": [*gru, "model.coverage_input=true"],
-        "coverage": [*plain, "train.coverage=0.05"],
-        "fertility": [*plain, "train.coverage=0.05", "model.fertility=true"],
-        "unigram": [*plain, "vocabulary.kind=unigram"],
-        "wordpiece": [*plain, "vocabulary.kind=wordpiece"],
-        "characters": [*equal_flops, "vocabulary.kind=characters", "vocabulary.size=null"],
-        "case": [*plain, "vocabulary.case=true"],
         "teacher": [*plain, "model.preset=small", "train.tokens=3e6"],
         "student": student,
         "no-teacher": [*student, "model.encoder_layers=4", "model.decoder_layers=1", "model.width=128"],
     }
 
 
-def _annotation(plain, work):
+def _networks(bare):
+    equal_flops = [*bare, "train.tokens=null", _BARE_FLOPS]
+    gru = [*bare, "model.kind=gru", "model.encoder_layers=1"]
+    return {
+        "bare": bare,
+        "bare-2": [*bare, "train.seed=2"],
+        "reverse": [*bare, "vocabulary.reverse=true"],
+        "learned": [*bare, "model.positions=learned"],
+        "rotary": [*bare, "model.positions=rotary"],
+        "deep": [*equal_flops, "model.encoder_layers=24"],
+        "gru": gru,
+        "gru-deep": [*gru, "model.encoder_layers=3", "model.transition_depth=2"],
+        "gru-coverage": [*gru, "model.coverage_input=true"],
+        "coverage": [*bare, "train.coverage=0.05"],
+        "fertility": [*bare, "train.coverage=0.05", "model.fertility=true"],
+        "unigram": [*bare, "vocabulary.kind=unigram"],
+        "wordpiece": [*bare, "vocabulary.kind=wordpiece"],
+        "characters": [*equal_flops, "vocabulary.kind=characters", "vocabulary.size=null"],
+        "case": [*bare, "vocabulary.case=true"],
+        "sampling": [*bare, "augment.subword_sampling=0.1"],
+        "substrings": [*bare, "model.substring_buckets=8192"],
+    }
+
+
+def _annotation(bare, work):
     """benchmarks/annotate.py writes these corpora."""
     uses = {
         "input": "data.annotation.input=[lemma,tag]",
@@ -71,20 +83,13 @@ def _annotation(plain, work):
 
     def keys(kind):
         held_out = (f"data.{split}={work}/annotated/{kind}/{split}" for split in ("dev", "test"))
-        return [
-            *plain,
-            f"data.train={work}/corpora/notes-{kind}",
-            *held_out,
-            "vocabulary.size=2000",
-            "train.tokens=7e5",
-        ]
+        return [*bare, f"data.train={work}/corpora/notes-{kind}", *held_out]
 
-    annotated = {
+    return {
         f"{name}-{kind}": [*keys(kind), "data.annotation.fields=[lemma,tag,head,relation]", key]
         for name, key in uses.items()
         for kind in ("real", "dummy")
     }
-    return {"bare": keys("real"), **annotated}
 
 
 def _languages(multi30k, captions, work):
@@ -125,8 +130,6 @@ def _few_pairs(held_out, work):
         ],
         "few-further": further,
         "few-fused": [*further, f"model.language_model={work}/few-lm/model"],
-        "few-sampling": [*keys, "augment.subword_sampling=0.1"],
-        "few-substrings": [*keys, "model.substring_buckets=8192"],
     }
 
 
@@ -156,7 +159,7 @@ def _sorbian(software, work):
     }
 
 
-def _other_corpora(plain, data, work):
+def _other_corpora(plain, bare, data, work):
     aligned = {"path": f"{work}/corpora/aligned", "alignments": {"en:fr": f"{work}/corpora/aligned.links"}}
     unguided = [
         *plain,
@@ -165,7 +168,7 @@ def _other_corpora(plain, data, work):
         "data.directions=[en:fr]",
     ]
     corpora = {
-        "train": (f"{data}/multi30k/train", f"{work}/corpora/software"),
+        "train": (f"{work}/corpora/some", f"{work}/corpora/software"),
         "dev": (f"{data}/multi30k/dev", f"{data}/l10n/dev.parquet"),
     }
     test = f"data.test=[{data}/multi30k/test,{data}/l10n/test.parquet]"
@@ -176,9 +179,9 @@ def _other_corpora(plain, data, work):
     return {
         "unguided": unguided,
         "guided": [*unguided, "train.alignment=0.3"],
-        "domains": [*plain, test, *(f"data.{split}={json.dumps(paths)}" for split, paths in corpora.items())],
+        "domains": [*bare, test, *(f"data.{split}={json.dumps(paths)}" for split, paths in corpora.items())],
         "domains-tagged": [
-            *plain,
+            *bare,
             test,
             *(f"data.{split}={tagged(paths)}" for split, paths in corpora.items()),
         ],

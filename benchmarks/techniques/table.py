@@ -10,7 +10,9 @@ import hashlib
 import json
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 from rows import ROWS, System
 
@@ -23,6 +25,9 @@ from manyway.evaluate.metrics import Scorer
 from manyway.spec.decoding import EngineSpec
 from manyway.spec.profile import Profile
 from manyway.workflows.weigh import weigh
+
+WEIGHTS = {"lm_weight", "over_penalty", "under_penalty", "rerank_weights"}
+TIMED = 150
 
 
 class Bench:
@@ -63,34 +68,43 @@ class Bench:
             file.write_text(json.dumps(self._translate(system, test)))
         return json.loads(file.read_text())
 
+    def open(self, system, weights):
+        return manyway.load(Profile.of(self.profile(system), **weights), "int8", 1, False, cache=0)
+
     def _translate(self, system, test):
-        profile, engine = self.profile(system), EngineSpec(precision="int8", threads=1, shortlist=False)
+        weights = {}
         if system.weighed:
-            dev = self.path(test, "dev")
-            profile = weigh(profile, dev, test.directions, coverage=not system.profile, engine=engine)
-        translator, outputs, off_target, seconds = manyway.load(profile, "int8", 1, False, cache=0), [], [], 0
+            engine, dev = EngineSpec(precision="int8", threads=1, shortlist=False), self.path(test, "dev")
+            best = weigh(
+                self.profile(system), dev, test.directions, coverage=not system.profile, engine=engine
+            )
+            weights = best.model_dump(include=WEIGHTS, exclude_defaults=True)
+        translator, outputs, off_target = self.open(system, weights), [], []
         for direction in test.directions:
             (source, target), (texts, references) = direction.split(":"), self.texts(test, direction)
-            translator.translate(texts[:8], target, source, split=False, **system.options)
-            started = time.process_time()
             results = translator.translate(texts, target, source, split=False, **system.options)
-            seconds += time.process_time() - started
             outputs.append([result.text for result in results])
             off_target.append(
                 off_target_rate(outputs[-1], references, target, translator.planner.detector) or 0
             )
-        weights = profile.model_dump(
-            include={"lm_weight", "over_penalty", "under_penalty", "rerank_weights"}, exclude_defaults=True
-        )
-        return {
-            "outputs": outputs,
-            "seconds": seconds,
-            "off_target": sum(off_target) / len(off_target),
-            "weights": weights,
-        }
+        return {"outputs": outputs, "off_target": sum(off_target) / len(off_target), "weights": weights}
+
+    def decoding_ratio(self, systems, found, test):
+        """Processor time for the first direction's first lines: the best of three alternating runs."""
+        calls = []
+        for system, each in zip(systems, found, strict=True):
+            own = system.test or test
+            (source, target), texts = own.directions[0].split(":"), self.texts(own, own.directions[0])[0]
+            translate = self.open(system, each["weights"]).translate
+            calls.append(partial(translate, texts[:TIMED], target, source, split=False, **system.options))
+        rounds = [[timeit(call, timer=time.process_time, number=1) for call in calls] for _ in range(3)]
+        control, tried = map(min, zip(*rounds, strict=True))
+        return tried / control
 
     def training_rate(self, system):
-        return json.loads((self.work / system.run / "rate.json").read_text())
+        return json.loads(
+            (self.work / ("plain" if system.run == "averaged" else system.run) / "rate.json").read_text()
+        )
 
     def line(self, row):
         systems = [System(each) if isinstance(each, str) else each for each in (row.control, row.system)]
@@ -111,7 +125,7 @@ class Bench:
         cells = [
             *(row.name, f"{chrf.a:.1f}", f"{chrf.difference:+.1f} ± {chrf.high - chrf.difference:.1f}"),
             f"{gains['bleu'].difference:+.1f} ± {gains['bleu'].high - gains['bleu'].difference:.1f}",
-            *(f"{rates[0] / rates[1]:.1f}", f"{tried['seconds'] / control['seconds']:.1f}"),
+            *(f"{rates[0] / rates[1]:.1f}", f"{self.decoding_ratio(systems, found, row.test):.1f}"),
         ]
         notes = (
             f"off-target {control['off_target']:.1%} to {tried['off_target']:.1%} {tried['weights'] or ''}"

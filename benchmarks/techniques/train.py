@@ -15,12 +15,14 @@ import torch.distributed as dist
 
 import corpora
 from manyway.spec.recipe import Recipe
+from manyway.train.checkpoint import Checkpoints
 from manyway.train.settings import Hardware
 from manyway.train.supervisor import Supervisor
 from manyway.workflows.backtranslate import backtranslate
 from manyway.workflows.chunks import Work, here
 from manyway.workflows.distill import distill
 from manyway.workflows.plan import bundle_of, is_finished, plan_run, prepare_run
+from manyway.workflows.publish import publish_checkpoints
 
 
 class Stopwatch(Supervisor):
@@ -81,6 +83,9 @@ def main():
                 )
             )
         train(recipe)
+        if name == "plain":
+            last = Checkpoints(recipe.run_dir).steps()[-3:]
+            publish_checkpoints(recipe.run_dir, last, str(work / "averaged" / "model"))
 
 
 if __name__ == "__main__":
