@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/manyway demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With several processes, one runs all that starts Ray, and a file's tests share their fixtures."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("ray" if item.get_closest_marker("ray") else item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Real corpora live outside the repository."""

@@ -67,9 +67,9 @@ ROWS = [
     Row("Target tag on the decoder", _direct("hub-decoder-tag"), _direct("hub"), _UNSEEN),
     Row("One residual removed", _direct("hub-no-residual"), _direct("hub"), _UNSEEN),
     Row("500 direct rows", _direct("hub-direct"), _direct("hub"), _UNSEEN),
-    Row("Online back-translation", _direct("zero-shot"), _direct("hub"), _UNSEEN),
+    Row("Online back-translation", _direct("hub-online"), _direct("hub"), _UNSEEN),
     Row(
-        "The same, against its own pivoting",
+        "The shipped recipe, against its own pivoting",
         _direct("zero-shot"),
         System("zero-shot", {"route": "pivot"}),
         _UNSEEN,

@@ -101,6 +101,7 @@ def _languages(multi30k, captions, work):
         "hub": hub,
         "hub-decoder-tag": [*hub, "vocabulary.target_tag=decoder"],
         "hub-no-residual": [*hub, "model.residual_free_layer=2"],
+        "hub-online": [*hub, "train.online_backtranslation=0.5", "train.validations=5"],
         "hub-direct": [*hub, f"data.train={json.dumps(with_direct)}", "data.directions=*:*"],
         "zero-shot": [
             str(_RECIPES / "multi30k-zero-shot.yaml"),

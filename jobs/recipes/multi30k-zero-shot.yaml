@@ -9,5 +9,5 @@ data:
 vocabulary: {size: 4000}
 model: {preset: tiny}
 train:
-  tokens: 3e6
-  online_backtranslation: 0.5
+  tokens: 4.5e6
+  online_backtranslation: 0.85

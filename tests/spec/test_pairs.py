@@ -137,9 +137,9 @@ def test_every_accepted_pair_trains_and_translates(folder, verdicts):
     text, failures = toy.corpus(2, 9, LANGUAGES), {}
     for names in packed({pair for pair, message in verdicts.items() if not message}):
         try:
-            model = manyway.load(ranks.bundle(recipe_of(folder, names)))
+            bundle = ranks.bundle(recipe_of(folder, names))
             if "language model" not in names:
-                assert all(result.text for result in model.translate(text["en"], "de", "en"))
+                assert all(result.text for result in manyway.load(bundle).translate(text["en"], "de", "en"))
         except (UserError, AssertionError) as error:
             failures[" + ".join(names)] = error
     assert not failures, "\n".join(f"{names}: {error}" for names, error in failures.items())

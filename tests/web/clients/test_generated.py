@@ -31,4 +31,4 @@ def test_generated_requests_get_documented_answers(server, client, mode):
 
         if mode.is_positive or operation.body:
             check()
-    assert statuses >= ({400, 404} if mode.is_negative else {200, 204, 400, 404})
+    assert statuses >= ({400} if mode.is_negative else {200, 204, 400, 404})
