@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/manyway demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=2 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -23,8 +23,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q platform
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python -m compileall -q platform
 	touch $@ .venv/installed

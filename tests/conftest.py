@@ -10,6 +10,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """With several processes, one runs all that starts Ray, and a file's tests share their fixtures."""
+    items.sort(key=lambda item: not item.get_closest_marker("ray"))  # the longest group starts first
     for item in items:
         item.add_marker(pytest.mark.xdist_group("ray" if item.get_closest_marker("ray") else item.path.stem))
 

@@ -43,8 +43,7 @@ def test_prepare(submit, tmp_path):
 def test_evaluate(submit, model, tmp_path):
     corpus = toy.write_corpus(tmp_path / "test", rows=20, seed=4)
     assert submit("evaluate", model, corpus, "--out", tmp_path / "out")[:2] == (0, "SUCCEEDED")
-    (scores,) = (tmp_path / "out").glob("*.json")
-    assert json.loads(scores.read_text())["macro"]["chrf"] > 90
+    assert json.loads((tmp_path / "out" / "scores.json").read_text())["macro"]["chrf"] > 90
 
 
 def test_bulk(submit, model, tmp_path):
