@@ -13,6 +13,7 @@ class Test:
     corpus: str = "{data}/multi30k/{split}"
     directions: tuple[str, ...] = ("en:de",)
     others: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def _direct(run):
 
 
 def _annotated(name, kind):
-    annotated = Test(f"{{work}}/annotated/{kind}/{{split}}")
+    annotated = Test(f"{{work}}/annotated/{kind}/{{split}}", fields=("lemma", "tag", "head", "relation"))
     return (
         System(f"{name}-{kind}", {"annotated": True}, test=annotated) if name == "input" else f"{name}-{kind}"
     )
@@ -117,6 +118,7 @@ ROWS = [
         for name, label in _USES.items()
         for against, control in (("", "bare"), (", against a dummy", _annotated(name, "dummy")))
     ),
+    Row("Input factors, given plain text", "input-real", "bare"),
     Row("Case as a factor", "case", "bare"),
     Row("Domain tag, captions", System("domains-tagged", {"tags": ("caption",)}), "domains"),
     Row(

@@ -18,7 +18,7 @@ from rows import ROWS, System
 
 import corpora
 import manyway
-from manyway.data.corpus import open_corpus
+from manyway.data.corpus import open_corpora
 from manyway.evaluate.bootstrap import paired_bootstrap
 from manyway.evaluate.faults import off_target_rate
 from manyway.evaluate.metrics import Scorer
@@ -41,7 +41,11 @@ class Bench:
 
     def texts(self, test, direction):
         source, target = direction.split(":")
-        table = open_corpus(self.path(test, self.split)).table([source, *test.others, target]).drop_null()
+        table = (
+            open_corpora(self.path(test, self.split), test.fields)[0]
+            .table([source, *test.others, target])
+            .drop_null()
+        )
         sources = table.drop_columns(target).to_pylist() if test.others else table[source].to_pylist()
         return sources, table[target].to_pylist()
 
