@@ -87,10 +87,10 @@ class Chunks(ABC):
             raise UserError(f"a worker cannot see {self.folder}; write to storage that every machine shares")
         parts = [Part(*part) for part in json.loads(fs.cat_file(inner))]
         options: dict[str, Any] = {name: getattr(self.work.options, name) for name in Options.model_fields}
-        results = [
-            translator.translate(texts, target, source, **options | ({"tags": tuple(tags)} if tags else {}))
-            for source, target, texts, tags in parts
-        ]
+        results = []
+        for source, target, texts, tags in parts:
+            options["tags"] = tuple(tags) or self.work.options.tags
+            results.append(translator.translate(texts, target, source, **options))
         with open_output(self._path(name, "out")) as file:
             file.write(self.render(parts, results, translator))
         return sum(bool(result.warnings) for each in results for result in each)
