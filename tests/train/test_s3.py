@@ -69,14 +69,16 @@ def s3(tmp_path):
         client_kwargs={"region_name": "us-east-1"},
     )
 
-    def has_bucket():
+    def takes_files():
+        """It makes buckets before its volume server is ready to store anything."""
         assert server.poll() is None
         with suppress(Exception):
-            fs.mkdir("bucket")
+            fs.makedirs("bucket", exist_ok=True)
+            fs.pipe("bucket/probe", b"x" * 4096)
             return True
 
     try:
-        wait_until(has_bucket, "the S3 server")
+        wait_until(takes_files, "the S3 server")
         yield fs, variables
     finally:
         end_processes(with_descendants([server]))

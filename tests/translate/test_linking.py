@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mirror
+from manyway.spec.decoding import SearchSpec
 from manyway.translate import attention
-from manyway.translate.backend import Attention
+from manyway.translate.backend import Attention, Hypothesis, Job, Output
+from manyway.translate.cache import Cache
 from manyway.translate.segment import Mark
 
 PLAIN = mirror.translator()
@@ -102,3 +104,11 @@ def test_a_word_has_the_mean_of_its_target_pieces_and_the_sum_of_its_source_piec
     words = attention.between(pieces, [(0, 2), (3, 4)], [(0, 2)]).weights
     assert words == pytest.approx(np.array([[0.6, 0.3]]))
     assert attention.links(np.float32([[0.1, 0.9], [0.5, 0.45], [0, 0]])) == [(0, 1), (1, 0), (1, 1)]
+
+
+def test_the_cache_keeps_no_attention():
+    cache, attended = Cache(10), Attention((), (), np.zeros((0, 0)))
+    jobs = [Job(text, "en", "de", SearchSpec()) for text in ("plain", "aligned")]
+    outputs = [Output((Hypothesis("x", 0.0, attention=each),), 1) for each in (None, attended)]
+    cache.add(zip(jobs, outputs, strict=True))
+    assert list(cache.find(jobs)) == [0]

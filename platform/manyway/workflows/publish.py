@@ -29,9 +29,10 @@ def publish_run(run: Run, data: Prepared, position: Position) -> None:
         for source, targets in parent.directions.items():
             directions.setdefault(source, set()).update(targets)
     codec = data.manifest.codec
+    is_joined = run.augment.joined_sources > 0 or bool(unchanged and codec.joined_sources)
     manifest = Manifest(
         architecture=shape.folded,
-        codec=codec.model_copy(update={"joined_sources": run.augment.joined_sources > 0}),
+        codec=codec.model_copy(update={"joined_sources": is_joined}),
         languages=data.codec.languages,
         directions={source: tuple(sorted(targets)) for source, targets in sorted(directions.items())},
         licence=parent.licence if parent else None,
