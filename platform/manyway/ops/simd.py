@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from manyway.ops.compiled import intrinsic
+from manyway.ops.compiled import inlined, intrinsic
 
 LANES = 16
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
@@ -262,3 +262,14 @@ def element(typing: Any, pointer: Any, index: Any) -> Any:
         return context.cast(builder, value, pointer.dtype, types.float32)
 
     return types.float32(pointer, types.int64), emit
+
+
+@inlined
+def sigmoid(x: Vector) -> Vector:
+    odds = exp(0 - magnitude(x))
+    return (odds + where_at_least(x, 0, 1 - odds)) / (1 + odds)
+
+
+@inlined
+def tanh(x: Vector) -> Vector:
+    return 2 * sigmoid(2 * x) - 1

@@ -45,10 +45,6 @@ class Position(BaseModel):
     """For each validation whose checkpoint is kept, by step: macro chrF, or minus the macro loss."""
     stale_validations: int = 0
 
-    @property
-    def best_step(self) -> int:
-        return self.best_steps(1)[0]
-
     def best_steps(self, count: int) -> list[int]:
         return sorted(self.scores, key=lambda step: (-self.scores[step], step))[:count]
 

@@ -9,35 +9,22 @@ from manyway.ops.plain import GATES
 from manyway.ops.simd import (
     LANES,
     Pointer,
-    Vector,
-    exp,
     fma,
     load,
-    magnitude,
     offset,
     on_stack,
+    sigmoid,
     splat,
     store,
-    where_at_least,
+    tanh,
 )
 
 _GRU, _TILE_SIZE = GATES["gru"], TILE_ROWS * PANEL
 
 
-@inlined
-def _sigmoid(x: Vector) -> Vector:
-    odds = exp(0 - magnitude(x))
-    return (odds + where_at_least(x, 0, 1 - odds)) / (1 + odds)
-
-
-@inlined
-def _tanh(x: Vector) -> Vector:
-    return 2 * _sigmoid(2 * x) - 1
-
-
 def gate(rows: int, part: int, parts: int, out: Pointer, gates: Pointer, x: Pointer, size: int) -> None:
     for index in range(rows * part // parts * size, rows * (part + 1) // parts * size, LANES):
-        store(out, index, _sigmoid(load(gates, index)) * load(x, index))
+        store(out, index, sigmoid(load(gates, index)) * load(x, index))
 
 
 def recall(
@@ -62,17 +49,17 @@ def recall(
 def _transition(state: Pointer, size: int, gates: int, summed: Pointer, inputs: Pointer, read: int) -> None:
     """`summed` is what the state gives the gates. The token's `inputs` count `read` times."""
     for index in range(0, size, LANES):
-        first = _sigmoid(fma(load(inputs, index), read, load(summed, index)))
-        keep = _sigmoid(fma(load(inputs, size + index), read, load(summed, size + index)))
+        first = sigmoid(fma(load(inputs, index), read, load(summed, index)))
+        keep = sigmoid(fma(load(inputs, size + index), read, load(summed, size + index)))
         given, own = load(inputs, 2 * size + index) * read, load(summed, 2 * size + index)
         if gates == _GRU:
-            new = _tanh(fma(first, own, given))
+            new = tanh(fma(first, own, given))
             store(state, index, fma(keep, load(state, index) - new, new))
         else:
-            memory = fma(keep, load(state, size + index), first * _tanh(given + own))
-            show = _sigmoid(fma(load(inputs, 3 * size + index), read, load(summed, 3 * size + index)))
+            memory = fma(keep, load(state, size + index), first * tanh(given + own))
+            show = sigmoid(fma(load(inputs, 3 * size + index), read, load(summed, 3 * size + index)))
             store(state, size + index, memory)
-            store(state, index, show * _tanh(memory))
+            store(state, index, show * tanh(memory))
 
 
 def recur(

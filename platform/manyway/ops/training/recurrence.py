@@ -15,7 +15,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from manyway.ops.compiled import compiled_without_gil, inlined, threaded
-from manyway.ops.simd import LANES, Pointer, Vector, exp, fma, load, magnitude, splat, store, where_at_least
+from manyway.ops.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    fma,
+    load,
+    sigmoid,
+    splat,
+    store,
+    tanh,
+)
 from manyway.ops.training.rows import FLOAT
 from manyway.ops.training.vectors import pointer
 
@@ -55,17 +65,6 @@ def _copy(source: Pointer, target: Pointer, count: int) -> None:
 
 
 @inlined
-def _sigmoid(x: Vector) -> Vector:
-    small = exp(0 - magnitude(x))
-    return (small + where_at_least(x, 0, 1 - small)) / (1 + small)
-
-
-@inlined
-def _tanh(x: Vector) -> Vector:
-    return 2 * _sigmoid(2 * x) - 1
-
-
-@inlined
 def _gate(given: Pointer, share: float, from_state: Pointer, i: int) -> Vector:
     """`share` is 1 in the transition that reads the token, else 0."""
     return fma(load(given, i), share, load(from_state, i))
@@ -73,18 +72,18 @@ def _gate(given: Pointer, share: float, from_state: Pointer, i: int) -> Vector:
 
 @inlined
 def _gru_gates(given: Pointer, share: float, from_state: Pointer, i: int, width: int) -> tuple[Vector, ...]:
-    reset = _sigmoid(_gate(given, share, from_state, i))
-    keep = _sigmoid(_gate(given, share, from_state, width + i))
-    new = _tanh(fma(load(given, 2 * width + i), share, reset * load(from_state, 2 * width + i)))
+    reset = sigmoid(_gate(given, share, from_state, i))
+    keep = sigmoid(_gate(given, share, from_state, width + i))
+    new = tanh(fma(load(given, 2 * width + i), share, reset * load(from_state, 2 * width + i)))
     return reset, keep, new
 
 
 @inlined
 def _lstm_gates(given: Pointer, share: float, from_state: Pointer, i: int, width: int) -> tuple[Vector, ...]:
-    write = _sigmoid(_gate(given, share, from_state, i))
-    keep = _sigmoid(_gate(given, share, from_state, width + i))
-    new = _tanh(_gate(given, share, from_state, 2 * width + i))
-    return write, keep, new, _sigmoid(_gate(given, share, from_state, 3 * width + i))
+    write = sigmoid(_gate(given, share, from_state, i))
+    keep = sigmoid(_gate(given, share, from_state, width + i))
+    new = tanh(_gate(given, share, from_state, 2 * width + i))
+    return write, keep, new, sigmoid(_gate(given, share, from_state, 3 * width + i))
 
 
 @compiled_without_gil
@@ -127,7 +126,7 @@ def _forward(
                         write, keep, new, show = _lstm_gates(given, share, from_state, i, width)
                         store(memories_before, at * width + i, load(memory, i))
                         store(memory, i, fma(keep, load(memory, i), write * new))
-                        store(output, i, show * _tanh(load(memory, i)))
+                        store(output, i, show * tanh(load(memory, i)))
                 _copy(output, out + token * width, width)
 
 
@@ -176,7 +175,7 @@ def _backward(
                     else:
                         write, keep, new, show = _lstm_gates(given, share, from_state, i, width)
                         before = load(memories_before, at * width + i)
-                        shown = _tanh(fma(keep, before, write * new))
+                        shown = tanh(fma(keep, before, write * new))
                         kept_grad = fma(grad * show, 1 - shown * shown, load(memory_grad, i))
                         store(gate_grad, i, kept_grad * new * write * (1 - write))
                         store(gate_grad, width + i, kept_grad * before * keep * (1 - keep))
