@@ -44,6 +44,11 @@ def mirrored(prefix, rows=120, languages=("en", "de", "fr")):
     }
 
 
+def tagged(line):
+    """As `word|tag` text."""
+    return " ".join(f"{word}|T{len(word) % 3}" for word in line.split())
+
+
 def meaning(word):
     """The language and the index of a toy word."""
     word = word.lower().rstrip(".")

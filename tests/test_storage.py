@@ -58,14 +58,27 @@ def test_nothing_is_written_where_ray_would_delete_it(tmp_path):
         write(tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1/runs/a", "one")
 
 
-def test_other_files_are_never_overwritten(tmp_path):
-    (tmp_path / "thesis.txt").write_text("mine")
+@pytest.mark.parametrize("manifest", [None, '{"name": "a browser extension"}', '{"format": "manyway sweep"}'])
+def test_other_files_are_never_overwritten(folder, manifest):
+    fs, inner = storage.filesystem(folder)
+    fs.makedirs(inner)
+    fs.pipe(
+        {f"{inner}/thesis.txt": b"mine"} | ({f"{inner}/manifest.json": manifest.encode()} if manifest else {})
+    )
     with pytest.raises(UserError, match="other files"):
-        write(tmp_path, "one")
-    (tmp_path / "manifest.json").write_text('{"name": "a browser extension"}')
-    with pytest.raises(UserError, match="other files"):
-        write(tmp_path, "one")
-    assert (tmp_path / "thesis.txt").read_text() == "mine"
+        write(folder, "one")
+    assert fs.cat_file(f"{inner}/thesis.txt") == b"mine"
+
+
+def test_an_upload_that_was_cut_short_is_replaced_whole(monkeypatch):
+    fs, inner = storage.filesystem(folder := f"memory://{uuid.uuid4().hex}/note")
+    put_file = fs.put_file
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(type(fs), "put_file", lambda _, *paths: put_file(*paths) or 1 / 0)
+        write(folder, "one", "old")
+    assert fs.exists(f"{inner}/inner/old") and not storage.is_published(folder)
+    write(folder, "two", "new")
+    assert fs.find(inner) == [f"{inner}/inner/new", f"{inner}/manifest.json"]
 
 
 @pytest.mark.parametrize(

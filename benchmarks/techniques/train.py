@@ -19,7 +19,7 @@ from manyway.train.checkpoint import Checkpoints
 from manyway.train.settings import Hardware
 from manyway.train.supervisor import Supervisor
 from manyway.workflows.backtranslate import backtranslate
-from manyway.workflows.chunks import Work, here
+from manyway.workflows.chunks import Work, in_turn
 from manyway.workflows.distill import distill
 from manyway.workflows.plan import bundle_of, is_finished, plan_run, prepare_run
 from manyway.workflows.publish import publish_checkpoints
@@ -67,7 +67,7 @@ def main():
         corpora.cut(data, work / "corpora", " ".join(recipes[name]))
         recipe = Recipe.from_arguments([*recipes[name], f"run_dir={work / name}"])
         if name in runs.STUDENTS:
-            distill(work_of(work / "teacher"), recipe, runs.STUDENTS[name], here, train, print)
+            distill(work_of(work / "teacher"), recipe, runs.STUDENTS[name], in_turn, train, print)
             continue
         if name in runs.BACKTRANSLATED:
             corpora.cut(data, work / "corpora", f"{work}/corpora/rest")
@@ -79,7 +79,7 @@ def main():
                     out,
                     None,
                     ["en"],
-                    here,
+                    in_turn,
                 )
             )
         train(recipe)

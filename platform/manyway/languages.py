@@ -49,7 +49,8 @@ def canonical(tag: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _written_language(tag: str) -> tuple[str | None, str | None]:
+def written(tag: str) -> tuple[str | None, str | None]:
+    """Its language and script: pt and pt-BR have the same, and zh-Hans and zh-Hant do not."""
     full = Language.get(tag).maximize()
     return ("no" if full.language == "nb" else full.language), full.script
 
@@ -59,13 +60,21 @@ def resolve(tag: str, known: Collection[str]) -> str:
     wanted = parse(tag)
     if wanted is not None and wanted in known:
         return wanted
-    close = [other for other in known if wanted and _written_language(other) == _written_language(wanted)]
+    close = [other for other in known if wanted and written(other) == written(wanted)]
     best = [other for other in close if Language.get(other).territory is None] or close
     if len(best) == 1:
         return best[0]
     problem = "ambiguous" if best else "unknown"
     choices = ", ".join(sorted(best or known))
     raise UserError(f"{problem} language {tag[:_MAX_TAG_LENGTH]!r}; choose from {choices}")
+
+
+def matching(tag: str, known: Collection[str]) -> str | None:
+    """Like `resolve`, but None where that would refuse."""
+    try:
+        return resolve(tag, known)
+    except UserError:
+        return None
 
 
 def split_direction(pattern: str) -> Direction:

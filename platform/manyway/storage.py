@@ -12,10 +12,12 @@ from typing import TypeVar
 import fsspec
 from pydantic import BaseModel, ValidationError
 
-from manyway.errors import UserError
+from manyway.errors import UserError, in_one_line
 
 MANIFEST = "manifest.json"
 _DRAFT = ".draft-"
+_UPLOADING = ".uploading"
+"""Marks a remote folder until its manifest is there, so that an upload that was killed may be replaced."""
 _RAY_UPLOADS = "working_dir_files"
 
 Location = str | os.PathLike[str]
@@ -48,6 +50,30 @@ def exists(path: Location) -> bool:
     return bool(fs.exists(inner))
 
 
+def is_file(path: Location) -> bool:
+    fs, inner = filesystem(path)
+    return bool(fs.isfile(inner))
+
+
+def is_occupied(path: Location) -> bool:
+    """Whether it is a file, or a folder with content."""
+    if is_remote(path):
+        return bool(_remote_files(path))
+    local = Path(absolute(path))
+    return local.exists() and (not local.is_dir() or any(local.iterdir()))
+
+
+def read(path: Location) -> bytes:
+    fs, inner = filesystem(path)
+    return fs.cat_file(inner)
+
+
+def write(path: Location, content: str | bytes) -> None:
+    """The file appears whole or not at all."""
+    with whole_file(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
 def is_published(folder: Location) -> bool:
     return exists(join(folder, MANIFEST))
 
@@ -55,13 +81,12 @@ def is_published(folder: Location) -> bool:
 def read_manifest(folder: Location, schema: type[_Manifest]) -> _Manifest:
     """Read a folder's manifest. `schema` has the fields `format` and `version`, with defaults."""
     kind, newest = (schema.model_fields[name].default for name in ("format", "version"))
-    fs, inner = filesystem(join(folder, MANIFEST))
-    if not fs.isfile(inner):
+    if not is_file(file := join(folder, MANIFEST)):
         raise UserError(f"{folder} is not a {kind}: it has no {MANIFEST}")
     try:
-        content = json.loads(fs.cat_file(inner))
+        content = json.loads(read(file))
     except ValueError as error:
-        raise UserError(f"{join(folder, MANIFEST)} is damaged: {error}") from error
+        raise UserError(f"{file} is damaged: {error}") from error
     if not isinstance(content, dict) or content.get("format") != kind:
         raise UserError(f"{folder} is not a {kind}")
     if isinstance(version := content.get("version"), int) and version > newest:
@@ -69,14 +94,11 @@ def read_manifest(folder: Location, schema: type[_Manifest]) -> _Manifest:
     try:
         return schema.model_validate(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise UserError(f"{join(folder, MANIFEST)} is damaged: {place}: {first['msg']}") from error
+        raise UserError(f"{file} is damaged: {in_one_line(error)}") from error
 
 
-def write_manifest(folder: Path, manifest: BaseModel) -> None:
-    with whole_file(folder / MANIFEST) as draft:
-        draft.write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+def write_manifest(folder: Location, manifest: BaseModel) -> None:
+    write(join(folder, MANIFEST), manifest.model_dump_json(indent=1))
 
 
 @contextmanager
@@ -110,43 +132,50 @@ def whole_file(path: Location) -> Iterator[Path]:
 def publish(folder: Location) -> Iterator[Path]:
     """Yield an empty local folder to fill, manifest included; it replaces `folder` if the block finishes.
 
-    A local folder with content is replaced only by another of its own format: else it is somebody's files.
+    A folder with content is replaced only by another of its own format: else it is somebody's files.
     """
-    local = None if is_remote(folder) else Path(absolute(folder))
-    occupied = local and local.exists() and (local.is_file() or any(local.iterdir()))
+    held = _format_of(folder)
     refusal = UserError(f"{folder} already exists and holds other files; choose a new folder")
-    if occupied and _format_of(folder) is None:
+    if not held and is_occupied(folder) and not exists(join(folder, _UPLOADING)):
         raise refusal
     with _draft_beside(folder) as scratch:
         draft = scratch / "new"
         draft.mkdir()
         yield draft
-        if not local:
+        if held and held != _format_of(draft):
+            raise refusal
+        if is_remote(folder):
             _upload(draft, folder)
             return
-        if occupied and _format_of(folder) != _format_of(draft):
-            raise refusal
         for file in draft.rglob("*.safetensors"):  # that library ignores the umask, and writes for one user
             file.chmod(draft.stat().st_mode & 0o666)
-        if local.exists():
+        if (local := Path(absolute(folder))).exists():
             local.rename(scratch / "old")
         draft.rename(local)
 
 
 def _format_of(folder: Location) -> str | None:
     try:
-        return json.loads(Path(absolute(folder), MANIFEST).read_bytes())["format"]
+        return json.loads(read(join(folder, MANIFEST)))["format"]
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
 
+def _remote_files(folder: Location) -> list[str]:
+    fs, inner = filesystem(folder)
+    return [path for path in fs.find(inner) if not path.endswith("/")]  # a console's "folder" is such a key
+
+
 def _upload(draft: Path, folder: Location) -> None:
     fs, inner = filesystem(folder)
-    if is_published(folder):
-        remove(folder)
+    mark, manifest = join(inner, _UPLOADING), join(inner, MANIFEST)
+    fs.pipe_file(mark, b"")
+    for path in sorted(set(_remote_files(folder)) - {mark}, key=lambda path: path != manifest):
+        fs.rm_file(path)
     files = [file for file in draft.rglob("*") if file.is_file()]
     for file in sorted(files, key=lambda file: file == draft / MANIFEST):
         fs.put_file(str(file), join(inner, file.relative_to(draft).as_posix()))
+    fs.rm_file(mark)
 
 
 def discard_drafts(folder: Location) -> None:

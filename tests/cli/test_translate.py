@@ -85,6 +85,23 @@ def test_sigterm_leaves_no_draft(model, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_sigterm_that_a_library_swallows_still_ends_the_command_and_lets_it_tidy_up():
+    script = """if True:
+        import contextlib, signal, time
+        from manyway.cli import _tidy_on_signals
+        with _tidy_on_signals():
+            try:
+                with contextlib.suppress(BaseException):
+                    signal.raise_signal(signal.SIGTERM)
+                time.sleep(5)
+            finally:
+                time.sleep(0.6)
+                print("tidied")
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (143, "tidied\n")
+
+
 def test_more_sources_come_from_files(run):
     """Each file has lost other lines, so only together do they hold the text."""
     for language, lost in ("de", 0), ("fr", 1):
@@ -151,7 +168,7 @@ def test_another_languages_catalogue_is_not_replaced_in_place(run):
 
 def test_score_gives_one_line_for_each_pair(run):
     Path("mixed").write_text("\n".join([TEXT["de"][0], "", *TEXT["de"][:3]]), encoding="utf-8")
-    _, out, _ = run("score", "test.en", "mixed", "--to", "de")
+    _, out, _ = run("score", "test.en", "mixed", "--to", "de", "-o", "-")
     right, blank, *wrong = out.splitlines()
     assert blank == "nan" and len(wrong) == 3 and max(map(float, wrong)) < float(right) <= 0
 

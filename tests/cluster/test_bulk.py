@@ -23,9 +23,10 @@ def model(tmp_path):
 
 
 def translate(model, on_chunk=lambda done: None, **settings):
-    def spread(chunks, names, total):
-        for done, _ in enumerate(over_cluster(chunks, names), total - len(names) + 1):
+    def spread(chunks, names):
+        for done, warned in enumerate(over_cluster(chunks, names), 1):
             on_chunk(done)
+            yield warned
 
     work = Work.parse({"profile": {"model": model}, "chunk_lines": 7} | settings)
     translate_file(work, str(model.parent / "in"), str(model.parent / "out"), "de", None, False, spread)
@@ -45,7 +46,7 @@ def test_an_interrupted_run_resumes_and_equals_one_process(cluster, model, tmp_p
     assert not (tmp_path / "out").exists()
     progress = []
     translate(model, progress.append)
-    assert progress[0] >= 3 and progress[-1] == 9
+    assert 1 <= len(progress) <= 7
     expected = manyway.load(model).translate(lines, "de")
     assert (tmp_path / "out").read_bytes().decode().split("\n") == [result.text for result in expected] + [""]
 

@@ -88,7 +88,7 @@ def test_text_stays_text_in_every_part(tmp_path, visit):
         html.heat_map([[0.5]], [HOSTILE], [HOSTILE]),
         html.cards([(HOSTILE, 1, HOSTILE)]),
     )
-    html.write_page(tmp_path / "page.html", html.page(HOSTILE, *parts, HOSTILE, subtitle=HOSTILE))
+    (tmp_path / "page.html").write_text(html.page(HOSTILE, *parts, HOSTILE, subtitle=HOSTILE), "utf-8")
     page = visit(tmp_path / "page.html")
     assert page.title() == HOSTILE
     assert page.locator("main").text_content().count(HOSTILE) == 9

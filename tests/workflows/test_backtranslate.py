@@ -13,7 +13,7 @@ from manyway.data.synthetic import SyntheticManifest
 from manyway.errors import UserError
 from manyway.spec.recipe import Recipe
 from manyway.workflows.backtranslate import backtranslate, iterate
-from manyway.workflows.chunks import Work, here
+from manyway.workflows.chunks import Work, in_turn
 
 GERMAN = toy.corpus(12)["de"]
 
@@ -25,9 +25,9 @@ def work(tmp_path):
 
 
 def scripted(answer=toy.right_answer, asked=None):
-    def spread(chunks, names, total):
+    def spread(chunks, names):
         for name in names:
-            chunks.translate(name, toy.scripted(answer))
+            yield chunks.translate(name, toy.scripted(answer))
         if asked is not None:
             asked.append(len(names))
 
@@ -118,7 +118,7 @@ def test_monolingual_text_teaches_what_a_few_pairs_cannot(tmp_path):
     work = Work.parse({"profile": {"model": toy.bundle(tmp_path / "backward", trained=True)}})
 
     def corpus(work, folder):
-        backtranslate(work, [str(tmp_path / "news.de")], folder, None, ["en"], here)
+        backtranslate(work, [str(tmp_path / "news.de")], folder, None, ["en"], in_turn)
 
     helped = iterate(work, recipe, 1, corpus, ranks.bundle)
     assert toy.accuracy(manyway.load(helped), "en", "de") > 0.6

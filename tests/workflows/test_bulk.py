@@ -22,10 +22,10 @@ def attempt(folder, out=None, count=None, finishes=False, **settings):
     """Translate `count` of the missing chunks, last first, and give the numbers of all that were missing."""
     missing = []
 
-    def spread(chunks, names, total):
+    def spread(chunks, names):
         missing.extend(int(name[:7]) for name in names)
         for name in reversed(names[:count]):
-            chunks.translate(name, toy.scripted())
+            yield chunks.translate(name, toy.scripted())
         if not finishes:
             raise KeyboardInterrupt
 
@@ -51,6 +51,15 @@ def test_work_is_redone_where_input_settings_or_weights_changed(folder):
     assert len(attempt(folder, profile={"model": folder / "model", "ensemble": [folder / "model"]})) == 4
     toy.bundle(folder / "model", seed=1)
     assert len(attempt(folder)) == 4
+
+
+def test_a_chunk_whose_writer_was_killed_is_done_again(folder):
+    attempt(folder)
+    chunk = min(folder.glob("out.manyway-chunks/*.out"))
+    (draft := chunk.parent / ".draft-left").mkdir()
+    chunk.rename(draft / chunk.name)
+    assert attempt(folder, finishes=True) == [0]
+    assert list(read_lines(folder / "out")) == TEXT["de"]
 
 
 def test_an_empty_file_gives_an_empty_file(folder):

@@ -58,7 +58,7 @@ def test_speed_ups_that_cost_nothing_become_the_defaults(bundle, prepared):
 )
 def test_a_speed_up_that_costs_too_much_stays_off(bundle, prepared, monkeypatch, scores, expected):
     measured = iter(scores)
-    monkeypatch.setattr(module, "fmean", lambda _: next(measured))
+    monkeypatch.setattr(module, "mean_chrf", lambda *_: next(measured))
     defaults = calibrate(bundle, Manifest.read(bundle), prepared).defaults
     assert (defaults.precision, defaults.shortlist) == expected
 

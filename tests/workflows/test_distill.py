@@ -7,11 +7,12 @@ import ranks
 import toy
 from manyway.bundle.manifest import Manifest
 from manyway.data.corpus import open_corpus
+from manyway.data.prepared import Prepared
 from manyway.errors import UserError
 from manyway.spec.architecture import Architecture
 from manyway.spec.recipe import Recipe
 from manyway.spec.training import PRESETS, SHAPE_KEYS
-from manyway.workflows.chunks import Work, here
+from manyway.workflows.chunks import Work, in_turn
 from manyway.workflows.distill import distill, student_shape
 
 
@@ -33,7 +34,7 @@ def test_a_student_learns_from_the_teacher_where_the_references_are_useless(teac
     shuffled = random.Random(0).sample(toy.corpus(800)["de"], 800)
     (tmp_path / "train.de").write_text("\n".join(shuffled), encoding="utf-8")
     tallies = []
-    student = distill(teacher, recipe_of(tmp_path, corpus), False, here, ranks.bundle, tallies.append)
+    student = distill(teacher, recipe_of(tmp_path, corpus), False, in_turn, ranks.bundle, tallies.append)
     assert toy.accuracy(manyway.load(student), "en", "de") > 0.6
     sources = open_corpus(tmp_path / "run/synthetic/en").table()["en"].to_pylist()
     assert len(sources) == tallies[0].kept and len(set(sources)) > 750
@@ -44,17 +45,40 @@ def test_a_short_budget_translates_no_more_than_it_can_use(teacher, tmp_path):
     corpus = toy.write_corpus(tmp_path / "train", 2000, languages=("en", "de"))
     tallies, recipes = [], []
     distill(
-        teacher, recipe_of(tmp_path, corpus, "train.tokens=1000"), True, here, recipes.append, tallies.append
+        teacher,
+        recipe_of(tmp_path, corpus, "train.tokens=1000"),
+        True,
+        in_turn,
+        recipes.append,
+        tallies.append,
     )
     assert 50 < tallies[0].kept < 400
     assert [each.path for each in recipes[0].data.train] == [corpus, f"{tmp_path}/run/synthetic"]
+
+
+def test_each_source_is_translated_once(teacher, tmp_path):
+    corpora = [
+        toy.write_corpus(tmp_path / tag, rows, rows, ("en", tag)) for tag, rows in (("de", 330), ("fr", 70))
+    ]
+    recipe = recipe_of(tmp_path, f"[{','.join(corpora)}]", "data.directions=en:*")
+    translator = toy.scripted()
+    distill(
+        teacher,
+        recipe,
+        True,
+        lambda chunks, names: (chunks.translate(name, translator) for name in names),
+        id,
+        id,
+    )
+    asked = [(job.text, job.target) for job in translator.backend.jobs]
+    assert len(asked) == len(set(asked)) == sum(Prepared.open(tmp_path / "run/real").sizes.values())
 
 
 def test_a_direction_that_the_teacher_lacks_is_refused_before_any_work(tmp_path):
     corpus = toy.write_corpus(tmp_path / "train", 50, languages=("en", "de"))
     teacher = Work.parse({"profile": {"model": toy.bundle(tmp_path / "teacher", directions=("de:en",))}})
     with pytest.raises(UserError, match="cannot translate en to de"):
-        distill(teacher, recipe_of(tmp_path, corpus), True, here, ranks.bundle, print)
+        distill(teacher, recipe_of(tmp_path, corpus), True, in_turn, ranks.bundle, print)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -1,9 +1,13 @@
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 
 import toy
+from manyway import storage
+from manyway.bundle.manifest import Manifest
 from manyway.bundle.weights import read_weight, save_weights
 from manyway.cli import main
 
@@ -41,6 +45,17 @@ def test_a_word_is_only_text(run, capsys):
     main(["inspect", str(run), "--data", str(run / "text"), "--word", word, "-o", str(page)])
     assert word in capsys.readouterr().out
     assert "<script>" not in page.read_text()
+
+
+def test_a_bundle_cannot_name_another_store_for_its_dev_set(tmp_path, capsys):
+    bundle = toy.bundle(tmp_path / "model")
+    for place, languages in (str(tmp_path), 4), ("memory://another-store/data", 0):
+        with storage.whole_file(f"{place}/dev.parquet") as draft:
+            pq.write_table(pa.table(toy.corpus(5)), draft)
+        origin = {"data": "a fingerprint", "data_dir": place}
+        storage.write_manifest(bundle, Manifest.read(bundle).model_copy(update={"origin": origin}))
+        main(["inspect", str(bundle), "--json"])
+        assert len(json.loads(capsys.readouterr().out)["splitting"]) == languages
 
 
 def test_without_text_there_are_only_facts(run, capsys):

@@ -1,14 +1,20 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from safetensors.torch import load_file
 
+import corpora
 import manyway
 import ranks
 import toy
 from manyway.bundle.manifest import Manifest
 from manyway.cli import main
+from manyway.data.prepared import Prepared
+from manyway.spec.recipe import Recipe
 from manyway.spec.training import TrainSpec
 from manyway.train.checkpoint import Checkpoints, Position
+from manyway.workflows.publish import finish_bundle
 
 KEYS = "train.steps=12", "train.validations=4", "train.keep=1"
 
@@ -49,6 +55,20 @@ def test_a_step_that_is_not_kept_is_refused_with_those_that_are(run, tmp_path, c
     with pytest.raises(SystemExit, match="2"):
         main(["average", str(run), str(tmp_path / "one"), "--step", "5"])
     assert "6, 9, 12" in capsys.readouterr().err
+
+
+def test_a_finished_trial_keeps_the_choices_of_a_parent_that_it_left_unchanged(tmp_path, monkeypatch):
+    """The parent runs in fp32, so its languages must not come out in int8."""
+    parent, plan_run = toy.bundle(tmp_path / "parent"), ranks.plan_run
+    monkeypatch.setattr(ranks, "plan_run", lambda *given: replace(plan_run(*given), calibrates=False))
+    corpus = corpora.write(tmp_path / "train", en=toy.corpus(60)["en"], nl=toy.corpus(60)["de"])
+    keys = [f"model.parent={parent}", "model.adapter_width=16", "train.freeze=parent", "train.steps=1"]
+    recipe = Recipe.from_arguments(
+        [f"run_dir={tmp_path}/run", f"data.train={corpus}", "train.validations=1", *keys]
+    )
+    finish_bundle(ranks.bundle(recipe), str(tmp_path / "best"), Prepared.open(recipe.prepared))
+    assert Manifest.read(tmp_path / "best").defaults == Manifest.read(parent).defaults
+    assert manyway.load(tmp_path / "best", shortlist=True).backend.spec.shortlist
 
 
 def test_averaging_removes_the_noise_of_a_rate_that_stays_high(tmp_path):

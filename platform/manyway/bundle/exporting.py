@@ -47,8 +47,7 @@ def export_model(model: storage.Location, out: storage.Location, format: Format)
 
 
 def require_new(out: storage.Location) -> None:
-    fs, inner = storage.filesystem(out)
-    if fs.exists(inner) and (fs.isfile(inner) or fs.ls(inner)):
+    if storage.is_occupied(out):
         raise UserError(f"{out} already exists; choose a new folder")
 
 

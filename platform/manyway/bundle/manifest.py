@@ -42,3 +42,12 @@ class Manifest(Spec):
     @classmethod
     def read(cls, folder: storage.Location) -> Self:
         return storage.read_manifest(folder, cls)
+
+    def prepared_corpus(self, bundle: str) -> str | None:
+        """Where the run that made the bundle at this path kept its data, which may since have changed.
+
+        A bundle may come from anywhere, so it may not send us to a host or bucket other than its own.
+        """
+        location = self.origin.get("data_dir") or storage.join(bundle.rpartition("/")[0], "data")
+        is_foreign = storage.is_remote(location) and location.split("/")[:3] != bundle.split("/")[:3]
+        return location if "data" in self.origin and not is_foreign else None

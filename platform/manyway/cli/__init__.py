@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -13,6 +13,8 @@ import typer
 
 from manyway.cli import commands
 from manyway.errors import Interrupted, UserError
+
+_INSIST_SECONDS = 0.5
 
 
 def _build(arguments: list[str]) -> typer.Typer:
@@ -46,17 +48,18 @@ def _tidy_on_signals() -> Iterator[None]:
 
     def stop(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)
+        # An import may swallow the exit, so it is raised again until something is unwinding.
+        signal.signal(signal.SIGALRM, lambda *_: sys.exception() or sys.exit(128 + number))
+        signal.setitimer(signal.ITIMER_REAL, _INSIST_SECONDS, _INSIST_SECONDS)
+        undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
         sys.exit(128 + number)
 
     names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = [n for n in signal.Signals if n.name in names and signal.getsignal(n) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, stop)
-    try:
-        yield
-    finally:
+    with ExitStack() as undo:
         for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+            undo.callback(signal.signal, number, signal.signal(number, stop))
+        yield
 
 
 def _leave(message: str, status: int) -> NoReturn:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from typer import Context
 
-from manyway.cli import decoding as flags
+from manyway.cli import flags
 from manyway.errors import UserError
 from manyway.translate.annotated import split_off
 from manyway.translate.options import Options
@@ -20,6 +20,7 @@ class Given:
         self, context: Context, sources: str, translations: str | None, to: str, source: str | None
     ) -> None:
         self._profile, self.options = flags.profile_in(context), flags.options_in(context)
+        self._engine = flags.engine_in(context)
         planner = open_planner(self._profile)
         planner.check([to], source, Options.parse(self.options | {"route": "direct"}))
         self._fields = planner.router.fields
@@ -36,12 +37,10 @@ class Given:
             for text, translation in pairs
         ]
 
-    def batches(
-        self, precision: str | None, threads: int | None
-    ) -> Iterator[tuple[Translator, Sequence[str], Sequence[str]]]:
+    def batches(self) -> Iterator[tuple[Translator, Sequence[str], Sequence[str]]]:
         translator = None
         for batch in batches(self._pairs, length=lambda pair: sum(map(len, pair))):
-            translator = translator or load(self._profile, precision, threads, shortlist=False)
+            translator = translator or load(self._profile, shortlist=False, **self._engine)
             texts, translations = zip(*batch, strict=True)
             yield translator, texts, translations
 

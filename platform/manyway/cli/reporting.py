@@ -1,17 +1,13 @@
-"""What `evaluate` and `compare` share: their flags, and how they print."""
+"""What `evaluate` and `compare` share: their flags, and the notes under their tables."""
 
-import json
 import sys
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 from typer import Context, Option
 
-from manyway.cli import decoding as flags
+from manyway.cli import flags
 from manyway.errors import UserError
-
-if TYPE_CHECKING:
-    from rich.table import Table
 
 Directions = Annotated[
     list[str] | None,
@@ -25,7 +21,6 @@ Tokeniser = Annotated[
     str | None,
     Option("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser. Default: by the target's script."),
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 
 
 def patterns(directions: list[str] | None, rest: list[str] | None) -> list[str]:
@@ -36,19 +31,7 @@ def patterns(directions: list[str] | None, rest: list[str] | None) -> list[str]:
 
 
 def settings_in(context: Context) -> dict[str, Any]:
-    engine = {name: context.params[name] for name in ("precision", "threads", "shortlist")}
-    return flags.options_in(context) | {name: value for name, value in engine.items() if value is not None}
-
-
-def print_json(content: Mapping[str, Any]) -> None:
-    print(json.dumps(content, indent=1))
-
-
-def print_table(table: "Table") -> None:
-    """At its full width: a narrow terminal may wrap a line, but no figure is cut short."""
-    from rich.console import Console
-
-    Console(width=200, markup=False).print(table)
+    return flags.options_in(context) | flags.engine_in(context)
 
 
 def print_notes(warnings: Iterable[str], out: str | None, page: str) -> None:

@@ -1,13 +1,7 @@
 """A sweep at the terminal: progress on standard error, and the result on standard output."""
 
-import sys
-from collections.abc import Iterable, Sequence
-
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-
 from manyway import storage
+from manyway.cli.output import print_rows, say
 from manyway.train.settings import Hardware
 from manyway.workflows.sweep.space import describe, show
 from manyway.workflows.sweep.standings import Standings
@@ -18,7 +12,7 @@ from manyway.workflows.sweep.trials import Trial
 class SweepProgress:
     def started(self, sweep: Sweep, hardware: Hardware, concurrent: int) -> None:
         self._sweep = sweep
-        _say(
+        say(
             f"Sweep of {', '.join(sweep.space.keys)}: {sweep.width} settings, {concurrent} at a time, "
             f"each on {hardware.workers} x {hardware.device} ({hardware.threads} threads)"
         )
@@ -26,15 +20,11 @@ class SweepProgress:
     def validated(self, trial: Trial, validation: int, score: float) -> None:
         train = self._sweep.base.train
         measure = f"loss {-score:.3f}" if train.select_by == "loss" else f"chrF {score:.2f}"
-        _say(f"trial {trial.number}, validation {validation} of {train.validations}: dev {measure}")
+        say(f"trial {trial.number}, validation {validation} of {train.validations}: dev {measure}")
 
     def ended(self, trial: Trial) -> None:
         result = f"dev chrF {self._sweep.score(trial):.2f}" if trial.chrf else trial.error
-        _say(
-            ": ".join(
-                filter(None, [f"trial {trial.number} ({describe(trial.values)}) {trial.status}", result])
-            )
-        )
+        say(f"trial {trial.number} ({describe(trial.values)}) {trial.status}" + f": {result}" * bool(result))
 
 
 def print_standings(standings: Standings) -> None:
@@ -47,19 +37,7 @@ def print_standings(standings: Standings) -> None:
         ]
         for row in (standings.row(each) for each in standings.trials if each.status != "handed on")
     )
-    print_table(["trial", "status", *keys, *measures], rows)
+    print_rows(["trial", "status", *keys, *measures], rows)
     print(standings.verdict())
     for name in (PAGE, TABLE, BEST_RECIPE, "model"):
         print(storage.join(sweep.folder, name))
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    others = (Column(heading, justify="right") for heading in headings[1:])
-    table = Table(headings[0], *others, box=box.SIMPLE_HEAD, show_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(table)
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)

@@ -9,11 +9,11 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from manyway import storage
-from manyway.cli.decoding import progress
+from manyway.cli import output
 from manyway.errors import UserError
 from manyway.translate import documents
 from manyway.translate.routes import Router
-from manyway.translate.stream import Arrivals, in_step, open_output, read_sentences, render
+from manyway.translate.stream import Arrivals, in_step, read_sentences, render
 from manyway.translate.translator import Translator
 from manyway.workflows.documents import read_document, translate_document
 
@@ -72,7 +72,7 @@ class Run:
             sinks = self._sinks(stack)
             arrivals, translator = Arrivals(lines, _size if others else len), self.open_model()
             at_terminal = sinks[0].isatty() or (file is None and sys.stdin.isatty())
-            update = stack.enter_context(progress("lines", shown=not at_terminal))
+            update = stack.enter_context(output.progress("lines", shown=not at_terminal))
             done = 0
             for batch in arrivals:
                 results = translator.translate(
@@ -102,31 +102,29 @@ class Run:
                 raise UserError("a DOCX file cannot be shown on a terminal; give -o")
             translator = self.open_model()
             for document, sink in zip(opened, sinks, strict=True):
-                with progress("segments") as update:
+                with output.progress("segments") as update:
                     result = translate_document(
                         translator, document, self.source, on_progress=update, **self.options
                     )
                 sink.write(result.content)
                 sink.flush()
                 for note in result.notes:
-                    print(note, file=sys.stderr)
+                    output.say(note)
                 for warning in result.warnings:
                     self._warn(warning)
         self._count_warnings("")
 
     def _sinks(self, stack: ExitStack) -> list[BinaryIO]:
-        return [
-            stack.enter_context(open_output(p)) if p and p != "-" else sys.stdout.buffer for p in self.paths
-        ]
+        return [stack.enter_context(output.sink(path)) for path in self.paths]
 
     def _warn(self, warning: str, always: bool = False) -> None:
         self.warned += not always
         if self.warned <= SHOWN_WARNINGS:
-            print(warning, file=sys.stderr)
+            output.say(warning)
 
     def _count_warnings(self, advice: str) -> None:
         if self.warned > SHOWN_WARNINGS:
-            print(f"and {self.warned - SHOWN_WARNINGS:,} more warnings{advice}", file=sys.stderr)
+            output.say(f"and {self.warned - SHOWN_WARNINGS:,} more warnings{advice}")
 
 
 def _size(sources: Mapping[str, str]) -> int:

@@ -1,24 +1,18 @@
 """Translate chunks across a cluster with Ray Data."""
 
-import logging
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from manyway.cluster.embedded import connect, has_cluster
+from manyway.cluster import ray_data
 from manyway.errors import UserError
 from manyway.translate.translator import Translator
 from manyway.workflows.chunks import Chunks
 
-RETRIES = 5
-"""Of a chunk whose worker dies. Ray Data would try for ever."""
-
 
 def over_cluster(chunks: Chunks, names: list[str]) -> Iterator[int]:
-    """Translate chunks, giving each one's count of warnings as it is done."""
-    # Ray Data's own actors make Ray's core print a harmless error at every start.
-    with connect({} if has_cluster() else {"RAY_BACKEND_LOG_LEVEL": "fatal"}):
+    """The `Spread` of a cluster."""
+    with ray_data.connect():
         for row in _spread(chunks, names):
             if row["refusal"]:
                 raise UserError(row["refusal"])
@@ -58,11 +52,7 @@ def _spread(chunks: Chunks, names: list[str]) -> Iterator[dict[str, Any]]:
         )
     workers = min(spec.workers or room, len(names))
 
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else bounds retries yet
-    dataset = ray.data.from_items(names, override_num_blocks=len(names))
-    dataset.context.enable_progress_bars = False
-    translated = dataset.map(
+    translated = ray_data.dataset_of(names).map(
         _Worker,
         fn_constructor_args=(chunks, threads),
         # It starts with what the cluster holds now, so asking for more never blocks.
@@ -71,7 +61,7 @@ def _spread(chunks: Chunks, names: list[str]) -> Iterator[dict[str, Any]]:
         ),
         num_cpus=threads,
         num_gpus=1 if gpus else 0,
-        max_task_retries=RETRIES,
+        max_task_retries=ray_data.RETRIES,
     )
     for batch in translated.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
-        yield from batch.to_pylist()  # type: ignore[union-attr]
+        yield from batch.to_pylist()

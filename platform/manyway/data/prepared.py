@@ -17,7 +17,7 @@ from safetensors.numpy import load, load_file
 from manyway import languages, storage
 from manyway.data.example import Example, Sentence, StoredPair
 from manyway.data.identity import Hashes, Mask, is_among
-from manyway.data.rows import TAGS, Dropped, read_tokens
+from manyway.data.rows import TAGS, Dropped, annotated_column, read_tokens
 from manyway.data.shard import Shard, seen_file
 from manyway.errors import UserError
 from manyway.languages import Direction
@@ -169,27 +169,33 @@ class Prepared:
         codec, table, (source, target) = self.codec, self._rows("dev", direction, limit), direction
         if not table.num_rows:
             return []
-        tags = table[TAGS].fill_null("").to_pylist() if TAGS in table.column_names else [""] * table.num_rows
         sides = [list(zip(table[tag].to_pylist(), read_tokens(table, tag), strict=True)) for tag in direction]
         found = []
-        for own, (text, tokens), (reference, its_tokens) in zip(tags, *sides, strict=True):
+        for tags, (text, tokens), (reference, its_tokens) in zip(tags_of(table), *sides, strict=True):
             text, tokens = ("", ()) if source == target else (text, tokens)
             first = Sentence(*codec.encode(text, source, tokens, "source"))
             second = Sentence(*codec.encode(reference, target, its_tokens))
-            example = StoredPair(direction, first, second, tuple(own.split())).example(codec)
+            example = StoredPair(direction, first, second, tags).example(codec)
             found.append(DevPair(text, reference, example, tokens))
         return found
 
-    def _rows(self, split: Split, direction: Direction, limit: int | None) -> pa.Table:
+    def as_input(self, split: Split, language: str) -> pa.ChunkedArray:
+        """A held-out column as a user would give it, so with any annotation in its text."""
+        table, annotated = self.held_out[split], annotated_column(language)
+        return table[annotated if annotated in table.column_names else language]
+
+    def rows_with(self, split: Split, direction: Direction, limit: int | None = None) -> NDArray[np.int64]:
+        """The held-out rows that have both languages. With a limit, they are taken at even steps."""
         table = self.held_out[split]
         if not set(direction) <= set(table.column_names):
-            return table.slice(0, 0)
+            return np.zeros(0, np.int64)
         both = np.flatnonzero(pc.and_(*(table[tag].is_valid() for tag in direction)))
-        if limit is not None and limit < len(both):
-            both = both[np.arange(limit) * len(both) // limit]
-        return table.select(
-            [name for name in table.column_names if name.partition("/")[0] in ("", *direction)]
-        ).take(both)
+        return both if limit is None or limit >= len(both) else both[np.arange(limit) * len(both) // limit]
+
+    def _rows(self, split: Split, direction: Direction, limit: int | None) -> pa.Table:
+        table = self.held_out[split]
+        columns = [name for name in table.column_names if name.partition("/")[0] in ("", *direction)]
+        return table.select(columns).take(self.rows_with(split, direction, limit))
 
     def copy_text_files(self, folder: Path) -> None:
         """Put the vocabulary and the language detector into a bundle."""
@@ -216,6 +222,13 @@ class Prepared:
         return "\n".join(lines)
 
 
+def tags_of(held_out: pa.Table) -> list[tuple[str, ...]]:
+    """Each row's sentence tags."""
+    if TAGS not in held_out.column_names:
+        return [()] * held_out.num_rows
+    return [tuple(tags.split()) for tags in held_out[TAGS].fill_null("").to_pylist()]
+
+
 def were_trained_on(location: storage.Location, hashes: Mapping[str, Hashes]) -> dict[str, Mask]:
     """Which sentences of each language, as `identify` hashes them, a prepared corpus trains on.
 
@@ -223,8 +236,7 @@ def were_trained_on(location: storage.Location, hashes: Mapping[str, Hashes]) ->
     """
     found = {language: np.zeros(len(own), bool) for language, own in hashes.items()}
     for name in storage.read_manifest(location, PreparedManifest).shards:
-        fs, inner = storage.filesystem(storage.join(location, seen_file(name)))
-        seen = load(fs.cat_file(inner))
+        seen = load(storage.read(storage.join(location, seen_file(name))))
         for language in seen.keys() & found.keys():
             found[language] |= is_among(hashes[language], seen[language])
     return found

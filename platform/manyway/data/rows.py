@@ -34,6 +34,11 @@ def tokens_column(language: str) -> str:
     return f"{language}/tokens"
 
 
+def annotated_column(language: str) -> str:
+    """In a dev or test table: the sentence as its corpus has it, in `word|lemma|tag` form."""
+    return f"{language}/annotated"
+
+
 def read_tokens(table: pa.RecordBatch | pa.Table, language: str) -> list[tuple[Token, ...]]:
     """The annotation of each row's sentence, which is empty where there is none."""
     if tokens_column(language) not in table.column_names:
@@ -131,11 +136,14 @@ class Rows:
 
     def table(self) -> pa.Table:
         """What is kept, with null for a row's other sentences, and with its annotation and tags."""
-        columns = {}
+        columns: dict[str, pa.Array] = {}
+        raw = self.block.scratch.read(f"{self.block.name}-raw") if self.role.fields else None
         for language, kept in zip(self.role.languages, self.kept.T, strict=True):
-            for name in (language, tokens_column(language)):
-                if name in self.text.column_names:
-                    columns[name] = pc.if_else(kept, self.text[name], None)
+            own = {language: self.text[language]}
+            if raw is not None:
+                own[tokens_column(language)] = self.text[tokens_column(language)]
+                own[annotated_column(language)] = raw[language]
+            columns |= {name: pc.if_else(kept, column, None) for name, column in own.items()}
         if self.role.tags:
             columns[TAGS] = pa.repeat(" ".join(self.role.tags), len(self.kept))
         return pa.table(columns).filter(self.kept.any(axis=1))

@@ -11,9 +11,9 @@ from functools import lru_cache
 import numpy as np
 import regex
 from babel import localedata
-from langcodes import Language
 from numpy.typing import NDArray
 
+from manyway.languages import written
 from manyway.text.detect import LanguageDetector, LibraryDetector
 
 FAULTS = {"off_target": "off-target", "copy": "copy", "empty": "empty", "repeat": "repeat"}
@@ -33,7 +33,7 @@ class FaultFinder:
 
     def __init__(self, target: str, detector: LanguageDetector) -> None:
         self._detector = detector
-        self._accepted = np.array([_written(tag) == _written(target) for tag in detector.languages])
+        self._accepted = np.array([written(tag) == written(target) for tag in detector.languages])
         self._doubt = lru_cache(maxsize=1 << 16)(self._detect)
 
     def is_target(self, text: str) -> bool:
@@ -90,10 +90,3 @@ def general_detector(languages: Sequence[str]) -> LanguageDetector:
 def _letters(text: str) -> str:
     """In lower case, with one space after each run of them."""
     return _NOT_LETTERS.sub(" ", f"{text} ").lstrip().casefold()
-
-
-@lru_cache(maxsize=1024)
-def _written(tag: str) -> tuple[str | None, str | None]:
-    """pt and pt-BR are one language here; zh-Hans and zh-Hant are two."""
-    full = Language.get(tag).maximize()
-    return full.language, full.script

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from ruamel.yaml import YAML, YAMLError
 
 from manyway import languages, storage
-from manyway.errors import UserError
+from manyway.errors import UserError, in_one_line
 
 MAX_SETTINGS_BYTES = 1 << 20
 
@@ -37,11 +37,7 @@ class Spec(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            problems = (
-                (".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, "))
-                for problem in error.errors()[:3]
-            )
-            raise UserError("; ".join(f"{key}: {text}" if key else text for key, text in problems)) from None
+            raise UserError(in_one_line(error, most=3)) from None
 
 
 def _parse_yaml(source: str | bytes, name: str) -> Any:
@@ -62,6 +58,13 @@ def read_yaml(path: storage.Location) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path} must hold `key: value` lines")
     return content
+
+
+def as_yaml(settings: Mapping[str, Any]) -> str:
+    """With PyYAML, since it quotes `no`, which Ray and many other programs would take for false."""
+    import yaml
+
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
 
 
 def with_overrides(settings: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
-from manyway.errors import UserError
+from manyway.errors import UserError, in_one_line
 from manyway.spec.serving import Limits
 from manyway.web.access import Access, Client
 from manyway.web.v1 import read_body
@@ -54,9 +54,7 @@ class Fields(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            first = error.errors(include_input=False, include_url=False)[0]
-            place, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-            raise UserError(f"{place}: {problem}" if place else problem) from None
+            raise UserError(in_one_line(error)) from None
 
     @classmethod
     def as_body(cls, media_type: str = "application/json") -> dict[str, Any]:

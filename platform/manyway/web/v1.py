@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError
 
-from manyway.errors import UserError
+from manyway.errors import UserError, in_one_line
 from manyway.spec.serving import MAX_BEAM
 from manyway.translate.options import MAX_TAGS, RoutePolicy
 from manyway.translate.result import RouteName
@@ -227,8 +227,7 @@ def _parse(body: bytes) -> TranslateRequest:
     try:
         asked = TranslateRequest.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        raise UserError(f"{'.'.join(map(str, first['loc']))[:64] or 'body'}: {first['msg']}") from None
+        raise UserError(in_one_line(error, whole="body")) from None
     if not 1 <= len(asked.target) <= MAX_TARGETS:
         raise UserError(f"target: give 1 to {MAX_TARGETS} languages")
     return asked

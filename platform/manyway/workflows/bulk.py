@@ -25,13 +25,12 @@ def translate_file(
 ) -> int:
     """Write `out`, going on from any earlier attempt. Returns how many new lines had warnings."""
     open_planner(work.profile).check([target], source, work.options)
-    fs, inner = storage.filesystem(out)
-    if fs.exists(inner) and not fs.isfile(inner):
+    if storage.exists(out) and not storage.is_file(out):
         raise UserError(f"the output must be a file, and {out} is not one")
     chunks = _Lines(work, f"{storage.absolute(out)}.manyway-chunks", as_json)
     lines = batches(read_lines(file), work.chunk_lines)
     names, missing = chunks.cut([Part(source, target, list(texts))] for texts in lines)
-    warned = spread(chunks, missing, len(names))
+    warned = chunks.finish(missing, spread)
     with open_output(out) as joined:
         for content in chunks.outputs(names):
             joined.write(content)

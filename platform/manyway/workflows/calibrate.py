@@ -1,11 +1,10 @@
 """The last step of training: the shortlist, the speed-ups that the model can afford, and its best routes."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from manyway.train import cost
 from manyway.train.validation import job_of
 from manyway.translate.backend import Job
 from manyway.translate.routes import Router
+from manyway.workflows.samples import Sample, best_texts, mean_chrf
 
 TOLERANCE = 0.2
 """The chrF that int8, and then the shortlist, may each cost."""
@@ -40,9 +40,6 @@ TOKENS_FOR_A_ROUTE_SENTENCE = 5000
 """Of training. So measuring routes costs about a fiftieth of a long run."""
 
 _SEARCH = SearchSpec()
-
-Sample = tuple[list[Job], list[str]]
-"""One direction's jobs and references."""
 
 
 def calibrate(folder: Path, manifest: Manifest, prepared: Prepared, unchanged: str | None = None) -> Manifest:
@@ -69,6 +66,31 @@ def calibrate(folder: Path, manifest: Manifest, prepared: Prepared, unchanged: s
     return manifest.model_copy(update={"defaults": defaults, "routes": trial.routes(defaults.precision)})
 
 
+def choose_defaults(
+    measure: Callable[[Precision, bool], float],
+    faster: Sequence[Precision],
+    has_shortlist: bool = True,
+    on_score: Callable[[str, float], None] = lambda setting, score: None,
+) -> Defaults:
+    """The first of `faster` that costs under `TOLERANCE`, and whether the shortlist then does.
+
+    `measure` gives the chrF in a precision, with the shortlist or without.
+    """
+    scores: dict[str, float] = {}
+
+    def score(precision: Precision, listed: bool = False) -> float:
+        setting = f"{precision} with shortlist" if listed else precision
+        scores[setting] = measure(precision, listed)
+        on_score(setting, scores[setting])
+        return scores[setting]
+
+    exact = score("fp32")
+    precision: Precision = next((each for each in faster if exact - score(each) < TOLERANCE), "fp32")
+    listed = has_shortlist and scores[precision] - score(precision, True) < TOLERANCE
+    rounded = {setting: round(value, 2) for setting, value in scores.items()}
+    return Defaults.parse({"precision": precision, "shortlist": listed, "chrf": rounded})
+
+
 class _Trial:
     """A bundle's weights, tried on dev data."""
 
@@ -87,19 +109,11 @@ class _Trial:
         if not samples:
             return Defaults()
 
-        def measure(precision: Precision, listed: Shortlist | None = None) -> float:
-            with self._engine(precision, listed) as engine:
-                outputs = iter(_texts(engine, [job for jobs, _ in samples for job in jobs]))
-            return fmean(chrf([next(outputs) for _ in jobs], references) for jobs, references in samples)
+        def measure(precision: Precision, listed: bool) -> float:
+            with self._engine(precision, shortlist if listed else None) as engine:
+                return mean_chrf(engine, samples)
 
-        scores = {"fp32": measure("fp32"), "int8": measure("int8")}
-        precision: Precision = "int8" if scores["fp32"] - scores["int8"] < TOLERANCE else "fp32"
-        with_shortlist = scores[f"{precision} with shortlist"] = measure(precision, shortlist)
-        return Defaults(
-            precision=precision,
-            shortlist=scores[precision] - with_shortlist < TOLERANCE,
-            chrf={setting: round(score, 2) for setting, score in scores.items()},
-        )
+        return choose_defaults(measure, ["int8"])
 
     def routes(self, precision: Precision) -> dict[str, RouteEvidence]:
         """For directions that can go either way, as many as the run's length pays for."""
@@ -124,12 +138,12 @@ class _Trial:
         jobs, references = sample
         room = self._manifest.architecture.max_length // 2
         short = _SEARCH.model_copy(update={"max_length": room})
-        halfway = _texts(engine, [replace(job, target=via, search=short) for job in jobs])
+        halfway = best_texts(engine, [replace(job, target=via, search=short) for job in jobs])
         onward = [
             Job(text, via, job.target, _SEARCH, tags=job.tags)
             for job, text in zip(jobs, halfway, strict=True)
         ]
-        direct, pivot = (round(chrf(_texts(engine, each), references), 2) for each in (jobs, onward))
+        direct, pivot = (round(chrf(best_texts(engine, each), references), 2) for each in (jobs, onward))
         return RouteEvidence(via=via, direct=direct, pivot=pivot)
 
     def _engine(self, precision: Precision, listed: Shortlist | None = None) -> Engine:
@@ -144,10 +158,6 @@ class _Trial:
             if len(pair.example.source) <= self._manifest.architecture.max_length // 2
         ]
         return [job_of(pair, _SEARCH) for pair in pairs], [pair.reference for pair in pairs]
-
-
-def _texts(engine: Engine, jobs: Sequence[Job]) -> list[str]:
-    return [output.hypotheses[0].text for output in engine.run(jobs)]
 
 
 def _shuffled(directions: Sequence[Direction]) -> list[Direction]:

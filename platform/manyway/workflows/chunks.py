@@ -21,7 +21,6 @@ from manyway.spec.decoding import EngineSpec
 from manyway.spec.profile import Profile
 from manyway.translate.options import Options
 from manyway.translate.result import Translation
-from manyway.translate.stream import open_output
 from manyway.translate.translator import Translator
 from manyway.workflows.load import load, locate
 
@@ -70,35 +69,36 @@ class Chunks(ABC):
     def cut(self, chunks: Iterable[Sequence[Part]]) -> tuple[list[str], list[str]]:
         """Store the chunks. Returns the names of all, in order, and of those not yet translated."""
         fs, inner = storage.filesystem(self.folder)
-        stored = {path.rpartition("/")[2] for path in fs.find(inner)}
+        stored = {
+            path.rpartition("/")[2] for path in fs.find(inner, maxdepth=1)
+        }  # killed writers' drafts aside
         settings, names = self._digest_settings(), []
         for index, parts in enumerate(chunks):
             content = json.dumps(parts, ensure_ascii=False).encode()
             names.append(name := f"{index:07}-{xxhash.xxh3_128_hexdigest(settings + content)}")
             if f"{name}.in" not in stored:
-                with open_output(self._path(name, "in")) as file:
-                    file.write(content)
+                storage.write(self._path(name, "in"), content)
         return names, [name for name in names if f"{name}.out" not in stored]
 
     def translate(self, name: str, translator: Translator) -> int:
         """Translate one chunk. Returns how many of its texts have warnings."""
-        fs, inner = storage.filesystem(self._path(name, "in"))
-        if not fs.exists(inner):
+        if not storage.exists(self._path(name, "in")):
             raise UserError(f"a worker cannot see {self.folder}; write to storage that every machine shares")
-        parts = [Part(*part) for part in json.loads(fs.cat_file(inner))]
+        parts = [Part(*part) for part in json.loads(storage.read(self._path(name, "in")))]
         options: dict[str, Any] = {name: getattr(self.work.options, name) for name in Options.model_fields}
         results = []
         for source, target, texts, tags in parts:
             options["tags"] = tuple(tags) or self.work.options.tags
             results.append(translator.translate(texts, target, source, **options))
-        with open_output(self._path(name, "out")) as file:
-            file.write(self.render(parts, results, translator))
+        storage.write(self._path(name, "out"), self.render(parts, results, translator))
         return sum(bool(result.warnings) for each in results for result in each)
 
+    def finish(self, missing: list[str], spread: "Spread") -> int:
+        """Translate those chunks. Returns how many of their texts have warnings."""
+        return sum(spread(self, missing)) if missing else 0
+
     def outputs(self, names: Iterable[str]) -> Iterator[bytes]:
-        for name in names:
-            fs, inner = storage.filesystem(self._path(name, "out"))
-            yield fs.cat_file(inner)
+        return (storage.read(self._path(name, "out")) for name in names)
 
     def discard(self) -> None:
         storage.remove(self.folder)
@@ -127,16 +127,11 @@ class Chunks(ABC):
         return digest.digest()
 
 
-Spread = Callable[[Chunks, list[str], int], int]
-"""Translates the named chunks, which are what is left of so many. Gives how many texts had warnings."""
+Spread = Callable[[Chunks, list[str]], Iterable[int]]
+"""Translates the named chunks, giving each one's count of warnings as it is done."""
 
 
 def in_turn(chunks: Chunks, names: list[str]) -> Iterator[int]:
-    """Translate chunks in this process, giving each one's count of warnings as it is done."""
+    """The `Spread` of one process."""
     translator = chunks.work.open(chunks.work.engine.threads)
     return (chunks.translate(name, translator) for name in names)
-
-
-def here(chunks: Chunks, names: list[str], total: int) -> int:
-    """The `Spread` of one process."""
-    return sum(in_turn(chunks, names))

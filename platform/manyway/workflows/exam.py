@@ -1,19 +1,22 @@
 """A fixed set of held-out sentences, on which several models are judged alike."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Literal, Self
 
-import numpy as np
-
 from manyway import languages
-from manyway.data.prepared import Prepared, Split
+from manyway.bundle.manifest import Manifest
+from manyway.data.prepared import Prepared, Split, tags_of
 from manyway.errors import UserError
 from manyway.evaluate.metrics import Scorer, Statistics, chrf
 from manyway.spec.base import Spec
 from manyway.spec.decoding import EngineSpec
 from manyway.spec.profile import Profile
+from manyway.spec.vocabulary import CodecSpec
+from manyway.text import annotation
 from manyway.translate.translator import Translator
 from manyway.workflows.load import open_backend, open_planner
 
@@ -27,7 +30,10 @@ class Questions(Spec):
     rows: list[int]
     """Of the held-out table, which directions may share."""
     sources: list[str]
+    """With their annotation, if they have any."""
     references: list[str]
+    tags: list[tuple[str, ...]] = []
+    """Of each source, if any has."""
 
 
 class Answers(Spec):
@@ -47,28 +53,29 @@ class Exam(Spec):
     split: Split
     directions: dict[str, Questions]
     """Under names such as `en:de`."""
+    fields: tuple[str, ...] = ()
+    """Of the sources' annotation."""
 
     @classmethod
     def of(cls, data: Prepared, split: Split, patterns: Sequence[str], sentences: int | None = None) -> Self:
         """The trained directions that have such data, each with an equal share of `sentences`."""
-        sizes, table = data.sizes, data.held_out[split]
+        sizes, tags, fields = data.sizes, tags_of(data.held_out[split]), data.codec.spec.annotation.fields
         wanted = [each for each in languages.expand_directions(patterns, data.languages) if each in sizes]
-        texts = {tag: table[tag].to_pylist() for tag in {tag for each in wanted for tag in each}}
-        present = {tag: np.array([bool(text) for text in column], bool) for tag, column in texts.items()}
-        found = {}
+        texts = {tag: data.as_input(split, tag).to_pylist() for tag in set(chain(*wanted))}
+        limit, found = sentences and max(2, sentences // max(len(wanted), 1)), {}
         for source, target in wanted:
-            rows = np.flatnonzero(present[source] & present[target])
-            count = min(len(rows), max(2, sentences // len(wanted))) if sentences else len(rows)
-            if picks := [int(rows[place * len(rows) // count]) for place in range(count)]:
+            if rows := data.rows_with(split, (source, target), limit).tolist():
+                own_tags = [tags[row] for row in rows]
                 found[f"{source}:{target}"] = Questions(
                     training_pairs=sizes[source, target],
-                    rows=picks,
-                    sources=[texts[source][row] for row in picks],
-                    references=[texts[target][row] for row in picks],
+                    rows=rows,
+                    sources=[texts[source][row] for row in rows],
+                    references=[annotation.parse(texts[target][row], fields)[0] for row in rows],
+                    tags=own_tags if any(own_tags) else [],
                 )
         if not found:
             raise UserError(f"no direction of {', '.join(patterns)} has both training and {split} data")
-        return cls(split=split, directions=found)
+        return cls(split=split, directions=found, fields=fields)
 
     def sit(self, bundle: str, device: str = "cpu") -> Answers:
         """Translate with the default search. On a CPU the speed is by processor time, whatever the load."""
@@ -78,22 +85,38 @@ class Exam(Spec):
             {"precision": "int8" if on_cpu else None, "threads": 1, "shortlist": False, "device": device}
         )
         with closing(open_backend(Profile.of(bundle), spec)) as backend:
-            translator = Translator(open_planner(bundle, cache=0), backend)
-
-            def translate(name: str, count: int | None = None) -> list[str]:
-                source, target = name.split(":")
-                texts = self.directions[name].sources[:count]
-                return [each.text for each in translator.translate(texts, target, source, route="direct")]
-
-            translate(next(iter(self.directions)), _WARM_UP)
+            translator, codec = (
+                Translator(open_planner(bundle, cache=0), backend),
+                Manifest.read(bundle).codec,
+            )
+            self._translate(translator, codec, next(iter(self.directions)), _WARM_UP)
             started = clock()
-            outputs = {name: translate(name) for name in self.directions}
+            outputs = {name: self._translate(translator, codec, name) for name in self.directions}
             seconds = clock() - started
         return Answers(
             outputs=outputs,
             chrf={name: chrf(outputs[name], each.references) for name, each in self.directions.items()},
             speed=sum(len(text) for texts in outputs.values() for text in texts) / max(seconds, 1e-3),
         )
+
+    def _translate(
+        self, translator: Translator, codec: CodecSpec, name: str, most: int | None = None
+    ) -> list[str]:
+        """Each source with as much of its tags and annotation as the model knows."""
+        questions, (source, target) = self.directions[name], name.split(":")
+        texts = questions.sources[:most]
+        if codec.annotation.fields != self.fields:
+            texts = [annotation.parse(text, self.fields)[0] for text in texts]
+        places = defaultdict(list)
+        for place, tags in enumerate(questions.tags[:most] or [()] * len(texts)):
+            places[tuple(tag for tag in tags if tag in codec.sentence_tags)].append(place)
+        for tags, own in places.items():
+            results = translator.translate(
+                [texts[at] for at in own], target, source, route="direct", tags=tags
+            )
+            for place, result in zip(own, results, strict=True):
+                texts[place] = result.text
+        return texts
 
     def statistics(self, answers: Answers, names: Sequence[str]) -> dict[str, Statistics]:
         """For the bootstrap."""

@@ -4,7 +4,6 @@ import json
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -138,11 +137,8 @@ def _parameters(bundle: Opened) -> int:
 
 
 def _dev_set(bundle: Opened, model: str) -> str | None:
-    run_dir = model.rstrip("/").rpartition("/")[0]
-    file = storage.join(
-        bundle.manifest.origin.get("data_dir") or storage.join(run_dir, "data"), "dev.parquet"
-    )
-    return file if "data" in bundle.manifest.origin and storage.exists(file) else None
+    corpus = bundle.manifest.prepared_corpus(model)
+    return file if corpus and storage.exists(file := storage.join(corpus, "dev.parquet")) else None
 
 
 def _read_texts(bundle: Opened, data: str | None) -> Texts:
@@ -151,10 +147,7 @@ def _read_texts(bundle: Opened, data: str | None) -> Texts:
     from manyway.data.corpus import open_corpus
 
     corpus, known, fields = open_corpus(data), bundle.manifest.languages, bundle.codec.spec.annotation.fields
-    columns = {}
-    for column in corpus.languages:
-        with suppress(UserError):
-            columns[column] = languages.resolve(column, known)
+    columns = {column: tag for column in corpus.languages if (tag := languages.matching(column, known))}
     texts: dict[str, list[str]] = {}
     rows = 0
     for batch in corpus.batches(list(columns)) if columns else ():

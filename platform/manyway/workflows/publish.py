@@ -9,6 +9,7 @@ from manyway.bundle.exporting import copy_licence
 from manyway.bundle.manifest import Manifest
 from manyway.bundle.weights import save_weights
 from manyway.data.prepared import Prepared
+from manyway.engine import shortlist
 from manyway.errors import UserError
 from manyway.model.folding import fold
 from manyway.text.codec import Codec
@@ -43,16 +44,17 @@ def publish_run(run: Run, data: Prepared, position: Position) -> None:
         if run.model.parent:
             copy_licence(storage.fetch(run.model.parent), draft)
         save_weights(draft, fold(shape, Checkpoints(run.run_dir).mean_weight(steps), data.codec))
-        storage.write_manifest(
-            draft, calibrate(draft, manifest, data, unchanged) if run.calibrates else manifest
-        )
+        if run.calibrates or unchanged:  # an unchanged parent's choices are taken over, at no cost
+            manifest = calibrate(draft, manifest, data, unchanged)
+        storage.write_manifest(draft, manifest)
 
 
 def finish_bundle(source: str, destination: str, data: Prepared) -> None:
-    """Publish a copy of a bundle that was left without its shortlist, defaults and routes."""
+    """Publish a copy of a bundle, with the shortlist, defaults and routes that its run may have left out."""
     with storage.publish(destination) as draft:
         shutil.copytree(storage.fetch(source), draft, dirs_exist_ok=True)
-        storage.write_manifest(draft, calibrate(draft, Manifest.read(source), data))
+        if not (draft / shortlist.FILE).exists():
+            storage.write_manifest(draft, calibrate(draft, Manifest.read(source), data))
 
 
 def publish_checkpoints(run_dir: str, steps: Sequence[int], destination: str) -> None:

@@ -92,12 +92,10 @@ def synthesise(
     names, missing = chunks.cut(noted())
     if not names:
         raise UserError("there is no text to translate")
-    digest, folders = (
-        xxhash.xxh3_128_hexdigest(" ".join(names).encode()),
-        {n: storage.join(out, n) for n in others},
-    )
+    digest = xxhash.xxh3_128_hexdigest(" ".join(names).encode())
+    folders = {name: storage.join(out, name) for name in others}
     if any(_provenance(folder).get("digest") != digest for folder in folders.values()):
-        spread(chunks, missing, len(names))
+        chunks.finish(missing, spread)
         provenance = {"use": use, "digest": digest, **about, **_describe(chunks.work)}
         _publish(chunks.outputs(names), use, folders, others, provenance)
     chunks.discard()

@@ -12,6 +12,7 @@ from manyway.spec.decoding import EngineSpec
 from manyway.text.codec import Codec
 from manyway.train.settings import Run
 from manyway.translate.backend import Job
+from manyway.workflows.samples import best_texts
 
 
 def translate_with(
@@ -26,4 +27,4 @@ def translate_with(
     precision = "int8" if settings.device == "cpu" else settings.precision
     spec = EngineSpec(precision=precision, threads=settings.threads, device=settings.device)
     with Engine(network.requires_grad_(False).eval(), codec, spec) as engine:
-        return [output.hypotheses[0].text for output in engine.run(jobs)]
+        return best_texts(engine, jobs)

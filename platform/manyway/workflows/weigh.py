@@ -1,37 +1,30 @@
 """A profile's weights, fitted for the best mean chrF over the directions of a dev set."""
 
-import json
-import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from statistics import mean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from manyway import storage
-from manyway.data.corpus import open_corpus, pairs
 from manyway.errors import UserError
-from manyway.evaluate.metrics import Scorer, chrf, score_counts
-from manyway.languages import expand_directions
+from manyway.evaluate.metrics import Scorer, score_counts
 from manyway.spec.decoding import EngineSpec, SearchSpec
 from manyway.spec.profile import Profile
-from manyway.text.placeholders import mask_row
 from manyway.translate.backend import Job
 from manyway.translate.profiled import ProfiledBackend
 from manyway.translate.rerank import mean_scores
-from manyway.translate.translator import Translator
-from manyway.workflows.load import locate, open_backend, open_planner
+from manyway.workflows.evaluation.dev import read_dev
+from manyway.workflows.load import locate, open_backend
+from manyway.workflows.samples import mean_chrf
 
 LM_WEIGHTS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
 PENALTIES = (0.0, 0.1, 0.3, 1.0, 3.0)
 SHARES = np.linspace(0, 1, 11)
 MAX_PASSES = 5
 
-Dev = list[tuple[list[Job], list[str]]]
-"""For each direction, its sentences and their references."""
 Lists = Sequence[tuple[NDArray[np.float64], NDArray[np.int32]]]
 """For each sentence, its candidates' `[candidate, model]` scores and their counts of n-grams."""
 
@@ -80,19 +73,18 @@ def weigh(
     if not grids and not profile.rerank:
         raise UserError("there is nothing to weigh: give rerank, lm or coverage")
     profile = locate(profile)
-    planner = open_planner(profile)
+    if not (dev := read_dev(profile, data, directions, ("direct", "zero-shot"), sentences)):
+        raise UserError(
+            f"{data} has no sentences for {', '.join(directions)} that the model takes in one hop"
+        )
     fitted: dict[str, Any] = {}
     alone = profile.model_copy(update={"rerank": (), "rerank_weights": (), "candidates": None})
     with closing(open_backend(alone, engine)) as backend:
-        dev = _read_dev(Translator(planner, backend), data, directions, sentences)
         for name, values in grids.items():
             scores = {}
             for value in values:
                 tried = search.model_copy(update=fitted | {name: value})
-                scores[value] = mean(
-                    chrf([o.hypotheses[0].text for o in backend.run(_with(jobs, tried))], references)
-                    for jobs, references in dev
-                )
+                scores[value] = mean_chrf(backend, [(_with(jobs, tried), right) for jobs, right in dev])
                 on_trial(name, value, scores[value])
             fitted[name] = max(scores, key=scores.__getitem__)
     if profile.rerank:
@@ -107,11 +99,6 @@ def weigh(
     return Profile.of(profile, **fitted)
 
 
-def as_yaml(profile: Profile) -> str:
-    settings = profile.model_dump(exclude_defaults=True)
-    return "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
-
-
 def _with(jobs: Sequence[Job], search: SearchSpec) -> list[Job]:
     return [replace(job, search=search) for job in jobs]
 
@@ -122,28 +109,3 @@ def _lists(backend: ProfiledBackend, jobs: Sequence[Job], references: Sequence[s
         (table, scorer.statistics([h.text for h in output.hypotheses], [reference] * len(table)).counts)
         for (output, table), reference in zip(backend.candidates(jobs), references, strict=True)
     ]
-
-
-def _read_dev(translator: Translator, data: storage.Location, patterns: Sequence[str], sentences: int) -> Dev:
-    """As the model was trained on it: with placeholders masked."""
-    router, corpus = translator.planner.router, open_corpus(data)
-    table = corpus.table(corpus.languages)
-    found = {
-        (source, target): list(zip(*pairs(table, (source, target)), strict=True))
-        for source, target in expand_directions(patterns, corpus.languages)
-        if {source, target} <= set(router.languages)
-        and (route := router.find(source, target))
-        and not route.via
-    }
-    dev = []
-    for (source, target), rows in found.items():
-        texts = [
-            list(map(str, mask_row(row)))
-            for row in rows[:: math.ceil(len(rows) * len(found) / sentences) or 1]
-        ]
-        given = translator.pairs([text for text, _ in texts], [text for _, text in texts], target, source)
-        if fitting := [pair for pair in given if pair and len(pair[0].text.encode()) <= router.max_bytes]:
-            dev.append(([job for job, _ in fitting], [reference for _, reference in fitting]))
-    if not dev:
-        raise UserError(f"{data} has no sentences for {', '.join(patterns)} that the model takes in one hop")
-    return dev

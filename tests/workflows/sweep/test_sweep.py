@@ -1,4 +1,5 @@
 import csv
+import json
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,16 @@ def test_a_resumed_sweep_retries_only_failures_and_refuses_changes(grid, corpora
     for change in ("train.tokens=9", "tune.judge=worst", "tune.space.model.heads=[2]"):
         with pytest.raises(UserError, match=f"cannot resume .* {change.split('=')[0][:10]}"):
             sweeps.sweep(grid.sweep.folder, corpora, *GRID, change)
+
+
+def test_a_key_that_is_newer_than_the_sweep_had_its_default(tmp_path, corpora):
+    sweeps.sweep(tmp_path, corpora)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    del manifest["recipe"]["train.warmup"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(UserError, match=r"with another train\.warmup"):
+        sweeps.sweep(tmp_path, corpora, "train.warmup=0.2")
+    assert sweeps.sweep(tmp_path, corpora).has_work()
 
 
 def test_a_folder_with_a_model_is_not_overwritten(tmp_path, corpora):

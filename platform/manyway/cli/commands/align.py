@@ -1,14 +1,12 @@
-"""`manyway align`."""
-
-import sys
 from contextlib import ExitStack
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from manyway.cli import decoding as flags
+from manyway.cli import flags, output
 
 
+@flags.taking("ensemble", "tags", "annotated", "precision", "threads")
 def command(
     context: Context,
     model: flags.Model,
@@ -35,16 +33,11 @@ def command(
         str | None, Option("--html", metavar="FILE", help="Write heat maps of attention.")
     ] = None,
     maps: Annotated[int, Option(min=1, max=1000, metavar="N", help="Draw the first N pairs.")] = 20,
-    ensemble: flags.Ensemble = None,
-    tags: flags.Tags = None,
-    annotated: flags.IsAnnotated = None,
-    precision: flags.Precision = None,
-    threads: flags.Threads = None,
+    **_: object,
 ) -> None:
     """Write the word alignment of each pair of lines, such as `0-0 1-2 2-1`. Spaces part the words."""
     from manyway.cli.given import Given
     from manyway.translate.pairs import Alignment
-    from manyway.translate.stream import open_output
     from manyway.workflows import alignment
 
     given = Given(context, sources, translations, to, source)
@@ -52,9 +45,9 @@ def command(
     drawn: list[Alignment | None] = []
     links, count, blank = [], 0, 0
     with ExitStack() as stack:
-        sink = stack.enter_context(open_output(out)) if out else None if gold else sys.stdout.buffer
-        page_sink = stack.enter_context(open_output(page)) if page else None
-        for translator, texts, candidates in given.batches(precision, threads):
+        sink = stack.enter_context(output.sink(out)) if out or not gold else None
+        page_sink = stack.enter_context(output.sink(page)) if page else None
+        for translator, texts, candidates in given.batches():
             found = translator.align(texts, candidates, to, source, both_ways, **given.options)
             if sink:
                 sink.write("".join(f"{alignment.pharaoh(each)}\n" for each in found).encode())
@@ -64,7 +57,7 @@ def command(
         if page_sink:
             page_sink.write(alignment.heat_maps(drawn, count, model).encode())
     if blank:
-        print(f"{blank:,} of {count:,} pairs got no links: a side is blank or too long", file=sys.stderr)
+        output.say(f"{blank:,} of {count:,} pairs got no links: a side is blank or too long")
     if right:
         result = alignment.accuracy(links, right)
         print(f"AER {result.error_rate:.2%}, precision {result.precision:.2%}, recall {result.recall:.2%}")

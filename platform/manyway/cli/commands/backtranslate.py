@@ -1,15 +1,12 @@
-"""`manyway backtranslate`."""
-
-import sys
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from manyway.cli import decoding as flags
-from manyway.cli import spreading
+from manyway.cli import flags, output, spreading
 from manyway.errors import UserError
 
 
+@flags.taking("beam", flags.sampling, "ensemble", "precision", spreading.workers)
 def command(
     context: Context,
     model: flags.Model,
@@ -25,17 +22,7 @@ def command(
     to: Annotated[
         list[str] | None, Option(metavar="LANG", help="Default: each trained target, line by line in turn.")
     ] = None,
-    beam: flags.Beam = 4,
-    sample: flags.Sample = False,
-    top_k: flags.TopK = None,
-    top_p: flags.TopP = 1.0,
-    temperature: flags.Temperature = 1.0,
-    seed: flags.Seed = 0,
-    ensemble: flags.Ensemble = None,
-    precision: flags.Precision = None,
-    workers: spreading.Workers = None,
-    threads: spreading.Threads = None,
-    chunk_lines: spreading.ChunkLines = 5000,
+    **_: object,
 ) -> None:
     """Make a tagged training corpus from monolingual text. The same command again resumes."""
     from manyway.spec.recipe import Recipe
@@ -46,12 +33,17 @@ def command(
         raise UserError("give either -o, for one corpus, or --recipe, to train on it for some --rounds")
 
     def make(work: Work, folder: str) -> None:
-        tally = backtranslate(work, files, folder, source, flags.listed(to or []), spreading.where_it_pays)
-        print(tally, file=sys.stderr)
+        output.say(
+            backtranslate(work, files, folder, source, flags.listed(to or []), spreading.where_it_pays)
+        )
 
     first = spreading.work_in(context, split=False)
     if recipe:
-        out = iterate(first, Recipe.from_arguments([recipe]), rounds, make, spreading.train)
+        settings = Recipe.from_arguments([recipe])
+
+        from manyway.cli.training import train
+
+        out = iterate(first, settings, rounds, make, train)
     elif out:
         make(first, out)
     print(out)

@@ -1,15 +1,13 @@
-"""`manyway compare`."""
-
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from manyway.cli import decoding as flags
-from manyway.cli import reporting
+from manyway.cli import flags, output, reporting
 
 _KINDS = "a model, a profile, a folder from evaluate --out, or a file or folder of outputs."
 
 
+@flags.taking(flags.search, flags.routing, flags.engine)
 def command(
     context: Context,
     a: Annotated[str, Argument(metavar="A", help=f"The baseline: {_KINDS}")],
@@ -21,17 +19,10 @@ def command(
     more_directions: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     directions: reporting.Directions = None,
     out: Annotated[str | None, Option("-o", "--out", metavar="DIR", help="Write a page and JSON.")] = None,
-    as_json: reporting.Json = False,
+    as_json: flags.Json = False,
     references: reporting.References = None,
     tokeniser: reporting.Tokeniser = None,
-    beam: flags.Beam = 4,
-    length_penalty: flags.LengthPenalty = 1.0,
-    route: flags.Route = "auto",
-    via: flags.Via = None,
-    split: flags.Split = True,
-    precision: flags.Precision = None,
-    threads: flags.Threads = None,
-    shortlist: flags.Shortlist = None,
+    **_: object,
 ) -> None:
     """Test whether B differs from A: a paired bootstrap in each direction, corrected for their number.
 
@@ -43,7 +34,7 @@ def command(
 
     if directions and data and ":" in data and not storage.is_remote(data):  # one more direction, and no DATA
         directions, data = [*directions, data], None
-    with flags.progress("directions") as update:
+    with output.progress("directions") as update:
         comparison = compare(
             a,
             b,
@@ -56,9 +47,9 @@ def command(
             **reporting.settings_in(context),
         )
     if as_json:
-        reporting.print_json(comparison.as_json())
+        output.print_json(comparison.as_json())
     else:
         print(f"A: {a}\nB: {b}\n")
-        reporting.print_table(comparison.table())
+        output.print_table(comparison.table())
         print(f"\n{comparison.conclusion()}\n{SEED_CAUTION}")
     reporting.print_notes(comparison.warnings, out, PAGE_FILE)

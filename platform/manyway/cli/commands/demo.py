@@ -42,13 +42,11 @@ def command(
     data = {"train": train_set, "dev": dev_set, "test": test_set, "directions": DIRECTIONS}
     recipe = Recipe.parse({"run_dir": out, "data": data, "train": budget})
 
-    from manyway.cli.progress import TrainingProgress
-    from manyway.cluster.train import train
+    from manyway.cli.training import train
     from manyway.workflows.evaluate import evaluate
     from manyway.workflows.load import load
 
-    with TrainingProgress() as progress:
-        bundle = train(recipe, progress)
+    bundle = train(recipe)
     translator = load(bundle)
     console.print("\nHeld-out strings of four words or more:")
     console.print(evaluate(translator, test_set, DIRECTIONS, storage.join(out, "evaluation")).table())

@@ -1,19 +1,20 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from manyway.cli.decoding import Tags
+from manyway.cli import flags
 
 
+@flags.taking("tags")
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle or a run_dir.")],
-    target: Annotated[str, typer.Option("--to", help="The target language.")],
+    model: flags.Bundle,
+    target: flags.Target,
     file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="Default: standard input.")] = None,
     source: Annotated[
         str | None, typer.Option("--from", help="Default: detected, if it makes a difference.")
     ] = None,
-    tags: Tags = None,
+    **given: Any,
 ) -> None:
     """Print the pieces that the encoder reads for each line, as an exported model takes them."""
     from manyway.bundle.pieces import encoder_pieces
@@ -21,5 +22,5 @@ def command(
     from manyway.workflows.load import find_bundle
 
     lines = read_lines(None if file == "-" else file)
-    for pieces in encoder_pieces(find_bundle(model), lines, target, source, tags or ()):
+    for pieces in encoder_pieces(find_bundle(model), lines, target, source, given["tags"] or ()):
         sys.stdout.buffer.write(f"{' '.join(pieces)}\n".encode())

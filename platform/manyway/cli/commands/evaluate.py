@@ -1,13 +1,11 @@
-"""`manyway evaluate`."""
-
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from manyway.cli import decoding as flags
-from manyway.cli import reporting
+from manyway.cli import flags, output, reporting
 
 
+@flags.taking(*flags.OPTIONS, flags.combining, "candidates", flags.engine)
 def command(
     context: Context,
     model: Annotated[
@@ -23,40 +21,14 @@ def command(
         str | None,
         Option("-o", "--out", metavar="DIR", help="Write a page, the scores and the translations."),
     ] = None,
-    as_json: reporting.Json = False,
+    as_json: flags.Json = False,
     references: reporting.References = None,
     train: Annotated[
         str | None,
         Option(metavar="PATH", help="Training data, to check for overlap. Default: the run's own."),
     ] = None,
     tokeniser: reporting.Tokeniser = None,
-    glossary: flags.GlossaryFile = None,
-    glossary_mode: flags.GlossaryMode = "enforce",
-    placeholders: flags.Placeholders = None,
-    beam: flags.Beam = 4,
-    length_penalty: flags.LengthPenalty = 1.0,
-    sample: flags.Sample = False,
-    top_k: flags.TopK = None,
-    top_p: flags.TopP = 1.0,
-    temperature: flags.Temperature = 1.0,
-    seed: flags.Seed = 0,
-    mbr: flags.Mbr = None,
-    route: flags.Route = "auto",
-    via: flags.Via = None,
-    split: flags.Split = True,
-    ensemble: flags.Ensemble = None,
-    ensemble_weights: flags.EnsembleWeights = None,
-    rerank: flags.Rerank = None,
-    rerank_weights: flags.RerankWeights = None,
-    candidates: flags.Candidates = None,
-    lm: flags.Lm = None,
-    lm_weight: flags.LmWeight = None,
-    over_penalty: flags.OverPenalty = None,
-    under_penalty: flags.UnderPenalty = None,
-    tags: flags.Tags = None,
-    precision: flags.Precision = None,
-    threads: flags.Threads = None,
-    shortlist: flags.Shortlist = None,
+    **_: object,
 ) -> None:
     """Score a model, or another system's outputs, in each direction of a test set.
 
@@ -65,7 +37,7 @@ def command(
     from manyway.workflows.evaluate import evaluate
     from manyway.workflows.evaluation.folder import PAGE_FILE
 
-    with flags.progress("directions") as update:
+    with output.progress("directions") as update:
         report = evaluate(
             flags.profile_in(context),
             data,
@@ -78,7 +50,7 @@ def command(
             **reporting.settings_in(context),
         )
     if as_json:
-        reporting.print_json(report.as_json())
+        output.print_json(report.as_json())
     else:
-        reporting.print_table(report.table())
+        output.print_table(report.table())
     reporting.print_notes(report.warnings, out, PAGE_FILE)

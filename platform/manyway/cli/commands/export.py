@@ -2,9 +2,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from manyway.cli import flags
+
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A bundle or a run_dir.")],
+    model: flags.Bundle,
     out: Annotated[str, typer.Argument(metavar="OUT", help="A new folder.")],
     format: Annotated[Literal["transformers", "ctranslate2"], typer.Option("--format")],
 ) -> None:

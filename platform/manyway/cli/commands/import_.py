@@ -2,6 +2,8 @@ from typing import Annotated
 
 import typer
 
+from manyway.cli import flags
+
 
 def command(
     name: Annotated[str, typer.Argument(metavar="FOLDER_OR_HUB_NAME", help="In transformers' format.")],
@@ -14,7 +16,7 @@ def command(
     """Make a bundle of an M2M-100, NLLB or Marian (OPUS-MT) model."""
     from manyway.bundle.importing import import_model
 
-    manifest = import_model(name, out, sources.replace(",", " ").split(), targets.replace(",", " ").split())
+    manifest = import_model(name, out, flags.listed([sources]), flags.listed([targets]))
     print(f"Wrote {out}, for the languages {', '.join(manifest.languages)}.")
     if left_out := manifest.origin.get("unreachable_tags"):
         print(f"Left out, having no BCP 47 tag of their own: {', '.join(left_out)}.")

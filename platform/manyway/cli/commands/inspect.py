@@ -1,11 +1,12 @@
-import json
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from manyway.cli import flags, output
 
 
 def command(
-    model: Annotated[str, Argument(metavar="MODEL", help="A bundle or a run_dir.")],
+    model: flags.Bundle,
     data: Annotated[
         str | None, Option(metavar="CORPUS", help="Text to split and search. Default: the run's dev set.")
     ] = None,
@@ -15,13 +16,13 @@ def command(
     out: Annotated[
         str | None, Option("-o", "--out", metavar="FILE.html", help="Also write a page, with the plot.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Show a model's facts, its pieces per word in each language, and a word's nearest neighbours."""
     from rich.console import Console
 
+    from manyway import storage
     from manyway.errors import UserError
-    from manyway.evaluate.pages.html import write_page
     from manyway.workflows.inspection import inspect
     from manyway.workflows.inspection_report import as_page, for_terminal
     from manyway.workflows.load import find_bundle
@@ -30,8 +31,8 @@ def command(
         raise UserError(f"{out}: the page's name must end in .html")
     inspection = inspect(find_bundle(model), data, word, language, neighbours)
     if out:
-        write_page(out, as_page(inspection, model))
+        storage.write(out, as_page(inspection, model))
     if as_json:
-        print(json.dumps(inspection.as_json(), indent=1))
+        output.print_json(inspection.as_json())
     else:
         Console(highlight=False).print(for_terminal(inspection))

@@ -1,7 +1,7 @@
-from manyway.cli.recipes import RecipeArguments
+from manyway.cli import flags
 
 
-def command(arguments: RecipeArguments = None) -> None:
+def command(arguments: flags.Recipe = None) -> None:
     """Clean, split and tokenise a recipe's corpora into RUN/data, or data_dir."""
     from manyway.cluster.prepare import on_ray
     from manyway.spec.recipe import Recipe

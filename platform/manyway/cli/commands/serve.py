@@ -1,5 +1,3 @@
-"""`manyway serve`."""
-
 import sys
 from typing import Annotated
 

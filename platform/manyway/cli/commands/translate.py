@@ -1,14 +1,13 @@
-"""`manyway translate`."""
-
 from functools import partial
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from manyway.cli import decoding as flags
+from manyway.cli import flags
 from manyway.errors import UserError
 
 
+@flags.taking(*flags.OPTIONS, flags.combining, "candidates", flags.engine, "annotated")
 def command(
     context: Context,
     model: flags.Model,
@@ -25,42 +24,15 @@ def command(
     ] = None,
     as_json: flags.JsonLines = False,
     align: Annotated[bool, Option("--align", help="With --json, link each word to its source.")] = False,
-    annotated: flags.IsAnnotated = None,
-    glossary: flags.GlossaryFile = None,
-    glossary_mode: flags.GlossaryMode = "enforce",
-    placeholders: flags.Placeholders = None,
-    beam: flags.Beam = 4,
     n_best: Annotated[int, Option(metavar="N", help="With --json, give N translations of each line.")] = 1,
-    length_penalty: flags.LengthPenalty = 1.0,
     prefix: Annotated[str | None, Option(metavar="TEXT", help="How every translation must start.")] = None,
-    sample: flags.Sample = False,
-    top_k: flags.TopK = None,
-    top_p: flags.TopP = 1.0,
-    temperature: flags.Temperature = 1.0,
-    seed: flags.Seed = 0,
-    mbr: flags.Mbr = None,
-    route: flags.Route = "auto",
-    via: flags.Via = None,
-    split: flags.Split = True,
-    ensemble: flags.Ensemble = None,
-    ensemble_weights: flags.EnsembleWeights = None,
-    rerank: flags.Rerank = None,
-    rerank_weights: flags.RerankWeights = None,
-    candidates: flags.Candidates = None,
-    lm: flags.Lm = None,
-    lm_weight: flags.LmWeight = None,
-    over_penalty: flags.OverPenalty = None,
-    under_penalty: flags.UnderPenalty = None,
-    tags: flags.Tags = None,
-    precision: flags.Precision = None,
-    threads: flags.Threads = None,
-    shortlist: flags.Shortlist = None,
     cache: Annotated[bool, Option(help="Remember recent sentences' translations.")] = True,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace the translations that a PO or XLIFF file holds.")
     ] = False,
     encoding: Annotated[str | None, Option(metavar="NAME", help="Of a document that is not Unicode.")] = None,
     lines: Annotated[bool, Option("--lines", help="Read FILE as plain lines, whatever its name.")] = False,
+    **_: object,
 ) -> None:
     """Translate lines of text, or a document into the same format.
 
@@ -84,14 +56,14 @@ def command(
     if len(paths) < len(targets) and not as_json:
         raise UserError("several targets need --json, or a file each, as in -o 'out.{to}.txt'")
     file = None if file == "-" else file
-    opener = partial(load, profile, precision, threads, shortlist, cache=DEFAULT_SIZE if cache else 0)
+    opener = partial(load, profile, cache=DEFAULT_SIZE if cache else 0, **flags.engine_in(context))
     run = Run(opener, targets, paths, source, options)
     if file and not lines and is_document(file, encoding):
         for flag, given in {
             "--json": as_json,
             "--prefix": prefix,
             "--with": files,
-            "--annotated": annotated,
+            "--annotated": options.get("annotated"),
         }.items():
             if given:
                 raise UserError(f"{flag} is for lines, and {file} is a document; add --lines")

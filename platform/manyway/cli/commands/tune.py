@@ -1,7 +1,7 @@
-from manyway.cli.recipes import RecipeArguments
+from manyway.cli import flags
 
 
-def command(arguments: RecipeArguments = None) -> None:
+def command(arguments: flags.Recipe = None) -> None:
     """Sweep the recipe keys in tune.space, and put the best in RUN/model. The same command again resumes."""
     from manyway.spec.recipe import Recipe
 

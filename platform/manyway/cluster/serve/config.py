@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import yaml
-
 from manyway import storage
 from manyway.bundle.manifest import Manifest
 from manyway.errors import UserError
-from manyway.spec.base import read_yaml
+from manyway.spec.base import as_yaml, read_yaml
 from manyway.spec.serving import PoolSpec, ServeSpec
 from manyway.translate.options import Options
 from manyway.web.assignment import Assignment
@@ -51,9 +49,7 @@ class Config:
             "http_options": {"host": self.host, "port": self.port},
             "applications": [{"name": APPLICATION, "import_path": IMPORT_PATH, "args": self.args}],
         }
-        with storage.whole_file(path) as draft:
-            # PyYAML, as in Ray: it quotes `no`.
-            draft.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
+        storage.write(path, as_yaml(content))
 
 
 def checked(spec: ServeSpec) -> ServeSpec:

@@ -9,8 +9,6 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from manyway import storage
-
 _ROOMY_COLUMNS = 24
 """A heat map with more has small cells without numbers."""
 
@@ -31,11 +29,6 @@ def page(title: str, *parts: object, subtitle: str = "", script: str = "", data:
     scripts = tag("script", Markup(packed), id="data", type="application/json"), tag("script", Markup(script))
     body = tag("body", header, tag("main", *parts), *(scripts if script else ()))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
-
-
-def write_page(path: storage.Location, document: str) -> None:
-    with storage.whole_file(path) as draft:
-        draft.write_text(document, encoding="utf-8")
 
 
 def asset(name: str) -> str:

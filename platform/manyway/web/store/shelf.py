@@ -82,8 +82,7 @@ class Shelf(Generic[_Manifest]):
         return {item: manifest for item, manifest in zip(items, found, strict=True) if manifest}
 
     async def read_file(self, owner: str, item: str, name: str) -> bytes:
-        fs, inner = storage.filesystem(storage.join(self._folder(owner, item), name))
-        return await self._off_loop(fs.cat_file, inner)
+        return await self._off_loop(storage.read, storage.join(self._folder(owner, item), name))
 
     async def add(
         self, owner: str, item: str, manifest: _Manifest, files: Mapping[str, bytes], limit: int
@@ -104,9 +103,9 @@ class Shelf(Generic[_Manifest]):
         def write() -> None:
             if self._store and not storage.is_remote(self._store):
                 Path(storage.absolute(self._folder())).mkdir(0o700, parents=True, exist_ok=True)
-            for name, content in {**files, storage.MANIFEST: manifest.model_dump_json().encode()}.items():
-                with storage.whole_file(storage.join(folder, name)) as draft:
-                    draft.write_bytes(content)
+            for name, content in files.items():
+                storage.write(storage.join(folder, name), content)
+            storage.write_manifest(folder, manifest)
 
         await self._off_loop(write)
 

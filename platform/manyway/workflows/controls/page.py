@@ -3,7 +3,6 @@
 from manyway import storage
 from manyway.evaluate.pages import html
 from manyway.workflows.controls.findings import ARMS, Findings
-from manyway.workflows.records import write_text
 
 PAGE, JSON = "report.html", "findings.json"
 
@@ -46,6 +45,6 @@ def write_findings(findings: Findings, folder: str) -> str:
         html.section("Models", html.table(*findings.table()), html.note(_HOW)),
         subtitle=f"{findings.training_pairs:,} training pairs. Helpers: {', '.join(findings.helpers)}.",
     )
-    write_text(storage.join(folder, JSON), findings.model_dump_json(indent=1))
-    html.write_page(storage.join(folder, PAGE), document)
+    storage.write(storage.join(folder, JSON), findings.model_dump_json(indent=1))
+    storage.write(storage.join(folder, PAGE), document)
     return storage.join(folder, PAGE)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import pyarrow.parquet as pq
-
 from manyway import languages, storage
 from manyway.bundle.manifest import Manifest
 from manyway.data.mixture import Mixture, count_labels
@@ -17,7 +15,8 @@ from manyway.spec.training import SHAPE_KEYS
 from manyway.workflows.exam import Exam
 from manyway.workflows.plan import prepare_run
 from manyway.workflows.prepare import prepare_recipe
-from manyway.workflows.records import write_recipe
+from manyway.workflows.records import write_dev, write_recipe
+from manyway.workflows.sweep.space import BUDGET
 
 Arm = Literal["multilingual", "scrambled", "same-passes", "same-budget"]
 Train = Callable[[Arm, Recipe], str]
@@ -25,7 +24,6 @@ Train = Callable[[Arm, Recipe], str]
 
 _SHAPE = [f"model.{key}" for key in SHAPE_KEYS]
 _DROPOUT = ["model.dropout", "model.attention_dropout", "model.ffn_dropout"]
-_BUDGET = ["train.minutes", "train.steps", "train.tokens", "train.flops"]
 _NEED_MORE_LANGUAGES = ["augment.code_switch", "augment.joined_sources", "train.online_backtranslation"]
 _SIZED_FOR_ALL = [*_DROPOUT, "vocabulary.size", "train.batch_tokens", "train.patience", "mixture.max_repeats"]
 _BILINGUAL_VALIDATIONS = 10
@@ -100,17 +98,16 @@ def _scrambled_values(recipe: Recipe, origin: dict[str, Any], helpers: tuple[str
     """The same corpus, draws and steps."""
     values = {key: origin["recipe"][key] for key in (*_DROPOUT, "train.batch_tokens", "train.learning_rate")}
     if recipe.train.minutes:
-        values |= dict.fromkeys(_BUDGET) | {"train.steps": origin["steps"]}
+        values |= dict.fromkeys(BUDGET) | {"train.steps": origin["steps"]}
     return values | {"augment.scramble": helpers, "data_dir": recipe.prepared}
 
 
 def _bilingual_values(recipe: Recipe, data: Prepared, direction: Direction, folder: str) -> dict[str, Any]:
     """What was sized for all languages is chosen anew: it would make a small corpus look worse than it is."""
-    values: dict[str, Any] = dict.fromkeys([*_BUDGET, *_NEED_MORE_LANGUAGES, *_SIZED_FOR_ALL])
+    values: dict[str, Any] = dict.fromkeys([*BUDGET, *_NEED_MORE_LANGUAGES, *_SIZED_FOR_ALL])
     if not recipe.data.dev:  # rows held out anew would be others than the multilingual model's
-        values["data.dev"] = storage.join(folder, "dev.parquet")
-        with storage.whole_file(values["data.dev"]) as draft:
-            pq.write_table(data.held_out["dev"].select(direction), draft)
+        tags = {tag for shard in data.shards if set(direction) <= set(shard.languages) for tag in shard.tags}
+        values["data.dev"] = write_dev(folder, data, direction, tags)
     return values | {
         "data_dir": storage.join(folder, "data"),
         "data.languages": direction,

@@ -10,10 +10,10 @@ from manyway.errors import UserError
 from manyway.evaluate.provenance import Provenance
 from manyway.evaluate.report import some_of
 from manyway.evaluate.suite import Case, Suite, as_line
-from manyway.languages import Direction
+from manyway.languages import Direction, matching
 from manyway.text.headings import language_coded
 from manyway.text.lines import read_lines
-from manyway.workflows.evaluation.system import System, matching
+from manyway.workflows.evaluation.system import System
 
 _NOT_OUTPUT = re.compile(r"^\.|\.(ref(erence)?\d*|src|source|log|json|html)(\.|$)", re.IGNORECASE)
 _BETWEEN = re.compile(r"(?i)[-_ ]to[-_ ]|(?<=[a-z])2(?=[a-z])|[-_: ]+")

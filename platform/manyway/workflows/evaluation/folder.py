@@ -14,14 +14,13 @@ from manyway.data.corpus import open_corpus
 from manyway.data.formats.base import Corpus, Part
 from manyway.errors import UserError
 from manyway.evaluate.faults import Mask
-from manyway.evaluate.pages.html import write_page
 from manyway.evaluate.provenance import Provenance
 from manyway.evaluate.report import some_of
 from manyway.evaluate.suite import Case, Suite
-from manyway.languages import Direction
+from manyway.languages import Direction, matching
 from manyway.spec.base import Spec
 from manyway.text.lines import read_lines
-from manyway.workflows.evaluation.system import System, matching
+from manyway.workflows.evaluation.system import System
 
 SCORES_FILE = "scores.json"
 PAGE_FILE = "report.html"
@@ -120,7 +119,7 @@ class EvaluationWriter:
 
     def finish(self, scores: Mapping[str, Any], page: str, manifest: EvaluationManifest) -> None:
         write_results(self._folder, SCORES_FILE, scores, PAGE_FILE, page)
-        _write_whole(storage.join(self._folder, storage.MANIFEST), manifest.model_dump_json(indent=1))
+        storage.write_manifest(self._folder, manifest)
 
     def _begin(self) -> None:
         """Only once there are outputs, so that a model that fails to load costs no earlier evaluation."""
@@ -139,8 +138,8 @@ class EvaluationWriter:
 def write_results(
     folder: storage.Location, json_name: str, content: Mapping[str, Any], page_name: str, page: str
 ) -> None:
-    _write_whole(storage.join(folder, json_name), json.dumps(content, indent=1))
-    write_page(storage.join(folder, page_name), page)
+    storage.write(storage.join(folder, json_name), f"{json.dumps(content, indent=1)}\n")
+    storage.write(storage.join(folder, page_name), page)
 
 
 def _table_file(folder: storage.Location, index: int) -> str:
@@ -149,11 +148,6 @@ def _table_file(folder: storage.Location, index: int) -> str:
 
 def _line_file(folder: storage.Location, direction: str, suffix: str) -> str:
     return storage.join(folder, f"{direction.replace(':', '_')}.{suffix}")
-
-
-def _write_whole(file: str, text: str) -> None:
-    with storage.whole_file(file) as draft:
-        draft.write_text(f"{text}\n", encoding="utf-8")
 
 
 def _write_lines(file: str, lines: Iterable[str]) -> None:

@@ -10,13 +10,13 @@ from manyway.errors import UserError
 from manyway.evaluate.faults import Mask
 from manyway.evaluate.provenance import Provenance
 from manyway.evaluate.suite import Case, Suite, as_line
-from manyway.languages import Direction
+from manyway.languages import Direction, matching
 from manyway.spec.decoding import EngineSpec
 from manyway.spec.profile import Profile
 from manyway.text.detect import Detector
 from manyway.translate.options import Options
 from manyway.translate.translator import Translator
-from manyway.workflows.evaluation.system import System, matching
+from manyway.workflows.evaluation.system import System
 from manyway.workflows.evaluation.training_data import seen_by
 from manyway.workflows.load import locate, open_backend, open_planner
 
@@ -39,9 +39,9 @@ class Model(System):
             self._planner, profile = given.planner, given.profile
         else:
             self._planner, profile = open_planner(given), given
-        self._router = self._planner.router
-        self._via = self._search.via and self._router.resolve(self._search.via)
-        self.languages, self.fields = self._router.languages, self._router.fields
+        self.router = self._planner.router
+        self._via = self._search.via and self.router.resolve(self._search.via)
+        self.languages, self.fields = self.router.languages, self.router.fields
         self.detector = self._planner.detector if isinstance(self._planner.detector, Detector) else None
         self._bundles = {bundle: Manifest.read(bundle) for bundle in _bundles_of(profile)}
         main = next(iter(self._bundles.values()), None)
@@ -53,8 +53,8 @@ class Model(System):
         )
 
     def offered(self, wanted: Sequence[Direction], named: Sequence[Direction]) -> set[Direction]:
-        for source, target in (map(self._router.resolve, direction) for direction in named):
-            self._router.route(source, target, self._search.route, self._via)
+        for source, target in (map(self.router.resolve, direction) for direction in named):
+            self.router.route(source, target, self._search.route, self._via)
         return {direction for direction in wanted if self.route(direction) not in (None, "kept")}
 
     def check(self, suite: Suite, directions: Sequence[Direction]) -> None:
@@ -66,7 +66,7 @@ class Model(System):
 
     def route(self, direction: Direction) -> str | None:
         source, target = (matching(tag, self.languages) for tag in direction)
-        route = source and target and self._router.find(source, target, self._search.route, self._via)
+        route = source and target and self.router.find(source, target, self._search.route, self._via)
         return route.name if route else None
 
     def order(self, directions: Sequence[Direction]) -> list[Direction]:

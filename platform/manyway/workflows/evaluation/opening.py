@@ -11,7 +11,7 @@ from manyway.data.formats.base import Corpus
 from manyway.errors import UserError
 from manyway.evaluate.report import some_of
 from manyway.evaluate.suite import Columns, Suite
-from manyway.languages import Direction
+from manyway.languages import Direction, matching
 from manyway.spec.profile import Profile
 from manyway.text.lines import read_lines
 from manyway.translate.annotated import split_off
@@ -20,7 +20,7 @@ from manyway.translate.translator import Translator
 from manyway.workflows.evaluation.files import OutputFiles, language_in, language_reader
 from manyway.workflows.evaluation.folder import Evaluated
 from manyway.workflows.evaluation.models import Model
-from manyway.workflows.evaluation.system import System, matching
+from manyway.workflows.evaluation.system import System
 
 Given = Translator | Profile | storage.Location
 """A loaded model, a profile, or the path of a model, a profile, an evaluation or output files."""
@@ -105,10 +105,9 @@ def _without_annotation(texts: Columns, fields: Sequence[str]) -> Columns:
 
 def _references(path: str, test_set: Corpus, suite: Suite, targets: Sequence[str]) -> Columns:
     """A corpus with the test set's rows, or a file of lines in one language."""
-    fs, inner = storage.filesystem(path)
-    name = inner.rpartition("/")[2]
+    name = path.rpartition("/")[2]
     found: Columns
-    if fs.isfile(inner) and READERS.keys().isdisjoint(name.lower().split(".")[1:]):
+    if storage.is_file(path) and READERS.keys().isdisjoint(name.lower().split(".")[1:]):
         language = language_in(name, language_reader(test_set.languages, list(suite.texts)))
         if not language and len(targets) > 1:
             raise UserError(f"cannot tell the language of {path}; put it in the name, as in second.de")

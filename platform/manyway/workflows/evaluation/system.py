@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from manyway import languages as tags
 from manyway import storage
 from manyway.errors import UserError
 from manyway.evaluate.faults import Mask
@@ -50,10 +49,3 @@ class System(ABC):
     def order(self, directions: Sequence[Direction]) -> list[Direction]:
         """Directions into one language share the work on their references."""
         return sorted(directions, key=lambda direction: direction[::-1])
-
-
-def matching(tag: str, known: Sequence[str]) -> str | None:
-    try:
-        return tags.resolve(tag, known)
-    except UserError:
-        return None

@@ -19,7 +19,7 @@ from manyway.errors import UserError
 from manyway.evaluate.report import some_of
 from manyway.evaluate.scoring import Exposure
 from manyway.evaluate.suite import Suite
-from manyway.workflows.evaluation.system import matching
+from manyway.languages import matching
 
 _WITHIN_TRAINING = 0.999
 
@@ -28,9 +28,7 @@ def seen_by(bundles: Mapping[str, Manifest], suite: Suite) -> dict[str, Mask]:
     """From the prepared corpora that the bundles were trained on, where those are still to be found."""
     seen: dict[str, Mask] = {}
     for bundle, manifest in bundles.items():
-        location = manifest.origin.get("data_dir") or storage.join(bundle.rpartition("/")[0], "data")
-        # A bundle may come from anywhere, so it may not send us to a host or bucket other than its own.
-        if storage.is_remote(location) and location.split("/")[:3] != bundle.split("/")[:3]:
+        if not (location := manifest.prepared_corpus(bundle)):
             continue
         with suppress(UserError, OSError):
             prepared = storage.read_manifest(location, PreparedManifest)

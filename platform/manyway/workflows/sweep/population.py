@@ -46,9 +46,7 @@ def hand_on(parent: str, child: str) -> None:
     source, copy = Checkpoints(parent), Checkpoints(child)
     if max(copy.steps(), default=0) >= source.steps()[-1]:
         return
-    fs, inner = storage.filesystem(storage.join(parent, metrics.FILE))
-    with storage.whole_file(storage.join(child, metrics.FILE)) as draft:
-        fs.get_file(inner, str(draft))
+    storage.write(storage.join(child, metrics.FILE), storage.read(storage.join(parent, metrics.FILE)))
     for step in source.steps():
         with storage.publish(copy.folder(step)) as draft:
             shutil.copytree(storage.fetch(source.folder(step)), draft, dirs_exist_ok=True)

@@ -5,10 +5,9 @@ import io
 from typing import Any
 
 from manyway import storage
-from manyway.evaluate.pages.html import write_page
 from manyway.workflows.plan import bundle_of
 from manyway.workflows.publish import finish_bundle
-from manyway.workflows.records import write_recipe, write_text
+from manyway.workflows.records import write_recipe
 from manyway.workflows.sweep.page import render
 from manyway.workflows.sweep.space import show
 from manyway.workflows.sweep.standings import Standings
@@ -22,11 +21,11 @@ def write_results(sweep: Sweep) -> Standings:
     recipe = sweep.recipe_of(standings.best)
     again = recipe.with_values({"run_dir": storage.join(recipe.run_dir, "best")})
     write_recipe(storage.join(folder, BEST_RECIPE), again)
-    write_text(storage.join(folder, TABLE), _table(standings))
+    storage.write(storage.join(folder, TABLE), _table(standings))
     document, plots = render(standings)
-    write_page(storage.join(folder, PAGE), document)
+    storage.write(storage.join(folder, PAGE), document)
     for name, plot in plots.items():
-        write_text(storage.join(folder, PLOTS, f"{name}.svg"), plot)
+        storage.write(storage.join(folder, PLOTS, f"{name}.svg"), plot)
     finish_bundle(bundle_of(sweep.folder_of(standings.best.number)), bundle_of(folder), sweep.corpus(recipe))
     return standings
 

@@ -20,7 +20,6 @@ from manyway.train.settings import Hardware
 from manyway.workflows.exam import Exam
 from manyway.workflows.plan import plan_run
 from manyway.workflows.prepare import prepare_recipe
-from manyway.workflows.records import write_record
 from manyway.workflows.sweep import fairness, population, search
 from manyway.workflows.sweep.halving import Halving
 from manyway.workflows.sweep.space import BUDGET, WEIGHTS, Space, Values, shaping_data
@@ -55,8 +54,8 @@ class Sweep:
         self.exam = Exam.of(data, "dev", fairness.judged_directions(recipe), self.spec.sentences)
         self.judging = Judging.of(self.spec.judge, self.exam)
         self.base = recipe.with_values(fairness.common_values(reference, self.space, data))
-        write_record(self._exam_folder, self.exam)
-        write_record(self.folder, manifest)
+        storage.write_manifest(self._exam_folder, self.exam)
+        storage.write_manifest(self.folder, manifest)
         self.trials = self._read_trials()
         latest = self.trials[-1].generation if self.trials else None
         self._waiting = deque(
@@ -191,8 +190,8 @@ class Sweep:
 
     def _checked_manifest(self) -> SweepManifest:
         free = _MAY_CHANGE | (set() if self.spec.scheduler == "pbt" else {"tune.trials"})
-        sections = self.base.model_dump(mode="json", exclude={"run_dir", "data_dir", "data"})
-        dotted = {f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()}
+        sections = Recipe.model_fields.keys() - {"run_dir", "data_dir", "data"}
+        dotted = self.base.dotted(*sections)
         dotted["tune.space"] = {name: repr(axis) for name, axis in self.space.axes.items()}
         manifest = SweepManifest(recipe={key: value for key, value in dotted.items() if key not in free})
         is_new = not storage.is_published(self.folder)
@@ -200,7 +199,9 @@ class Sweep:
         if is_taken or Checkpoints(self.folder).steps():
             raise UserError(f"{self.base.run_dir} holds other work than a sweep; choose a new run_dir")
         before = manifest if is_new else storage.read_manifest(self.folder, SweepManifest)
-        if changed := [key for key, value in manifest.recipe.items() if before.recipe.get(key) != value]:
+        # A key that is newer than the sweep had its default.
+        old = self.base.with_values(dict.fromkeys(sections)).dotted(*sections) | before.recipe
+        if changed := [key for key, value in manifest.recipe.items() if old[key] != value]:
             raise UserError(
                 f"cannot resume {self.base.run_dir} with another {', '.join(changed)}; choose a new run_dir"
             )
@@ -213,7 +214,7 @@ class Sweep:
         return trials
 
     def _save(self, trial: Trial) -> None:
-        write_record(self.folder_of(trial.number), trial)
+        storage.write_manifest(self.folder_of(trial.number), trial)
 
 
 def _position(run_dir: str) -> Position:

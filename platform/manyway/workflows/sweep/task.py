@@ -10,7 +10,6 @@ from manyway.train.checkpoint import Checkpoints
 from manyway.train.settings import Run
 from manyway.workflows.exam import Answers, Exam
 from manyway.workflows.plan import bundle_of
-from manyway.workflows.records import write_record
 from manyway.workflows.sweep.trials import Judging
 
 
@@ -31,8 +30,7 @@ class Task:
         steps = Checkpoints(self.run.run_dir).steps()
         if not steps:
             return []
-        fs, inner = storage.filesystem(storage.join(self.run.run_dir, metrics.FILE))
-        rows = map(json.loads, fs.cat_file(inner).decode().split("\n")[:-1])
+        rows = map(json.loads, storage.read(storage.join(self.run.run_dir, metrics.FILE)).split(b"\n")[:-1])
         return self.scores(row for row in rows if row["step"] <= steps[-1])
 
     def scores(self, rows: Iterable[metrics.Row]) -> list[float]:
@@ -48,7 +46,7 @@ class Task:
 
     def sit_exam(self) -> None:
         run_dir, exam = self.run.run_dir, storage.read_manifest(self.exam, Exam)
-        write_record(answers_of(run_dir), exam.sit(bundle_of(run_dir), self.run.settings.device))
+        storage.write_manifest(answers_of(run_dir), exam.sit(bundle_of(run_dir), self.run.settings.device))
 
     def answers(self) -> Answers | None:
         folder = answers_of(self.run.run_dir)

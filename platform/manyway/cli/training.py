@@ -1,13 +1,15 @@
-"""Training progress on standard error: a bar at a terminal, and a line now and then in a log."""
+"""Training with its progress on standard error: a bar at a terminal, and a line now and then in a log."""
 
 import math
+from contextlib import closing
 from datetime import timedelta
-from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from manyway.cluster import train as on_ray
 from manyway.data.prepared import Prepared
+from manyway.spec.recipe import Recipe
 from manyway.train import cost
 from manyway.train.metrics import Row
 from manyway.train.settings import Run
@@ -15,7 +17,13 @@ from manyway.train.settings import Run
 _LOG_SECONDS = 30
 
 
-class TrainingProgress:
+def train(recipe: Recipe, calibrates: bool = True) -> str:
+    """Gives the bundle's path."""
+    with closing(_Progress()) as progress:
+        return on_ray.train(recipe, progress, calibrates)
+
+
+class _Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._bar = Progress(
@@ -30,10 +38,7 @@ class TrainingProgress:
         self._first: Row | None = None
         self._logged_at = -math.inf
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
 
