@@ -163,7 +163,9 @@ def _format_of(folder: Location) -> str | None:
 
 def _remote_files(folder: Location) -> list[str]:
     fs, inner = filesystem(folder)
-    return [path for path in fs.find(inner) if not path.endswith("/")]  # a console's "folder" is such a key
+    # Some stores list an emptied folder, and consoles make a "folder" as a key that ends in a slash.
+    found = fs.find(inner, detail=True)
+    return [path for path, about in found.items() if about["type"] == "file" and not path.endswith("/")]
 
 
 def _upload(draft: Path, folder: Location) -> None:
