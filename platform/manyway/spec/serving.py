@@ -14,7 +14,8 @@ from manyway.spec.store import StoreSpec
 MAX_BEAM = 8
 
 # Ray's own commands read YAML 1.1, in which an unquoted `no` is false and not Norwegian.
-_Language = Annotated[LanguageTag, BeforeValidator(lambda tag: "no" if tag is False else tag)]
+_NORWEGIAN = BeforeValidator(lambda given: "no" if given is False else given)
+_Language = Annotated[LanguageTag, _NORWEGIAN]
 
 
 def _without_model(settings: dict[str, Any]) -> dict[str, Any]:
@@ -27,7 +28,7 @@ _ProfileKeys = Annotated[dict[str, Any], AfterValidator(_without_model)]
 
 
 class PoolSpec(Spec):
-    languages: OneOrMany[_Language] = ()
+    languages: Annotated[OneOrMany[_Language], _NORWEGIAN] = ()
     """The pool translates into and out of these. Default: all that no other pool takes."""
     model: str | None = None
     """Default: the service's model, with the service's profile."""
@@ -45,12 +46,6 @@ class PoolSpec(Spec):
     """Seconds for which the pool must want more, or fewer, replicas."""
     queue_characters: int = Field(50_000, ge=1)
     """For each of `max_replicas`, the text that may wait before requests get 429."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _lone_norwegian(cls, given: Any) -> Any:
-        is_bare_no = isinstance(given, dict) and given.get("languages") is False
-        return {**given, "languages": "no"} if is_bare_no else given
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

@@ -95,7 +95,6 @@ def heat_map(
     bottom: float = 0.0,
     top: float = 1.0,
     digits: int | None = None,
-    corner: str = "",
 ) -> Markup:
     """Cells are pale at `bottom`, red below it and darkest at `top`. With `digits` they show numbers."""
     roomy = len(columns) <= _ROOMY_COLUMNS and digits is not None
@@ -107,7 +106,7 @@ def heat_map(
         shade = f"--shade:{(value - bottom) / (top - bottom or 1):.2f}"
         return tag("td", text if roomy else None, style=shade, title=f"{row} → {column}: {text}")
 
-    head = tag("tr", tag("th", corner), *(tag("th", tag("bdi", name), scope="col") for name in columns))
+    head = tag("tr", tag("th"), *(tag("th", tag("bdi", name), scope="col") for name in columns))
     body = (
         tag(
             "tr",
