@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -47,6 +48,17 @@ def test_budget_and_hardware_may_change_and_earlier_choices_stay(folder):
 def test_any_other_change_is_refused_with_its_key(folder, change):
     with pytest.raises(UserError, match=change.partition("=")[0]):
         plan(folder, change)
+
+
+def test_a_key_that_is_newer_than_the_run_is_no_change_at_its_default(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "copy")
+    for file in (tmp_path / "copy/checkpoints").glob("*/manifest.json"):
+        stored = json.loads(file.read_text())
+        del stored["identity"]["recipe"]["train.balance"]
+        file.write_text(json.dumps(stored))
+    assert is_finished(plan(tmp_path / "copy"))
+    with pytest.raises(UserError, match=r"train\.balance was 0\.01"):
+        plan(tmp_path / "copy", "train.balance=0.5")
 
 
 def test_a_model_without_checkpoints_is_not_overwritten(folder, tmp_path):

@@ -110,10 +110,12 @@ def _fixed_keys(recipe: Recipe) -> dict[str, Any]:
 
 def _refuse_changes(recipe: Recipe, before: Identity) -> None:
     chosen = before.choices.as_recipe_keys()
+    defaults = _fixed_keys(Recipe(run_dir=recipe.run_dir, data=recipe.data))  # of keys newer than the run
     changes = [
         f"{key} was {'not set' if old is None else old}"
         for key, value in _fixed_keys(recipe).items()
-        if value != (old := before.recipe.get(key)) and (value is None or value != chosen.get(key))
+        if value != (old := before.recipe.get(key, defaults[key]))
+        and (value is None or value != chosen.get(key))
     ]
     if changes:
         raise UserError(
