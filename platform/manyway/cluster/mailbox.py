@@ -6,10 +6,13 @@ from typing import Any
 
 import ray
 from ray.util.placement_group import PlacementGroup, remove_placement_group
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 
 def open_mailbox() -> Any:
-    return ray.remote(num_cpus=0)(_Mailbox).remote()
+    """On the caller's node, so that it outlives the loss of any other."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return ray.remote(num_cpus=0, scheduling_strategy=here)(_Mailbox).remote()
 
 
 @dataclass
