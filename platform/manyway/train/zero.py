@@ -46,8 +46,7 @@ class Sharded:
     ) -> None:
         # DeepSpeed would probe for its C++ ops, and spend half a minute on one that only inference uses.
         deepspeed.ops.__compatible_ops__ = defaultdict(bool)
-        if device.type == "cpu":  # its own form leans on torch.compile, and so on a C++ compiler
-            original_muon.muon_update = muon_update
+        original_muon.muon_update = muon_update  # its own is slower, and on a CPU needs a C++ compiler
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
         self._stage, self._device, self._passes = settings.zero_stage, device, passes
         config = _config(settings, passes, device, cost.parameters(shape))
@@ -207,7 +206,7 @@ def _optimiser(network: Network, settings: Settings) -> torch.optim.Optimizer:
         return torch.optim.AdamW([decayed | adam, undecayed] if hidden else [undecayed], fused=True)
     for parameter in hidden:
         parameter.use_muon = True  # type: ignore[attr-defined]
-    muon = {"use_muon": True, "lr": settings.learning_rate * _MUON_RATE, "ns_method": "standard"}
+    muon = {"use_muon": True, "lr": settings.learning_rate * _MUON_RATE}
     return MuonWithAuxAdam(
         [decayed | muon, undecayed | {"use_muon": False}], torch.optim.AdamW, {"fused": True}
     )

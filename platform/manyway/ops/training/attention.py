@@ -17,6 +17,7 @@ from manyway.ops.simd import (
     fma,
     load,
     maximum,
+    prefetch,
     splat,
     store,
     where_at_least,
@@ -35,7 +36,11 @@ def scratch_for(parts: int, longest: int, head_width: int) -> tuple[NDArray, int
 
 @compiled_without_gil
 def _copy(source: Any, source_stride: int, target: Any, target_stride: int, rows: int, width: int) -> None:
+    """It also fetches as many rows again: they are the next sentence's."""
     for row in range(rows):
+        for column in range(0, width, 2 * LANES):
+            prefetch(source, (rows + row) * source_stride + column)
+            prefetch(target, (rows + row) * target_stride + column)
         for column in range(0, width, LANES):
             store(target, row * target_stride + column, load(source, row * source_stride + column))
 
@@ -133,7 +138,10 @@ def _sentences(
     )  # fmt: skip
     grads = weights + length * length
     q_stride, k_stride, out_stride = strides[0], strides[1], heads * width
-    for sentence in range(part, len(query_offsets) - 1, len(scratch)):
+    # Each thread takes the sentences that start in its block of rows, which its cache may still hold.
+    for sentence in range(len(query_offsets) - 1):
+        if np.int64(query_offsets[sentence]) * len(scratch) // max(query_offsets[-1], 1) != part:
+            continue
         first_query, first_key = np.int64(query_offsets[sentence]), np.int64(key_offsets[sentence])
         queries, keys = query_offsets[sentence + 1] - first_query, key_offsets[sentence + 1] - first_key
         stride = _padded(queries)

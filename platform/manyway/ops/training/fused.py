@@ -1,4 +1,4 @@
-"""`ops.plain` for CPU training: the library does the large products, and one kernel does all around each."""
+"""`ops.plain` for CPU training: one kernel does all that comes before or after a product."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ from manyway.ops import plain
 from manyway.ops.layout import Layout
 from manyway.ops.plain import NORM_EPSILON, Affine
 from manyway.ops.simd import LANES
-from manyway.ops.training import attention, recurrence, rows
+from manyway.ops.training import attention, products, recurrence, rows
+from manyway.ops.training.products import Product, address
 from manyway.spec.architecture import Activation, Architecture, Cell
 
 _LIKE = {torch.float32: np.float32(0), torch.bfloat16: np.uint16(0)}
@@ -36,24 +37,20 @@ def _frame(x: Tensor) -> tuple[Any, ...]:
     return torch.get_num_threads(), _LIKE[x.dtype], *x.shape
 
 
-def _address(tensor: Tensor | None) -> int:
-    return 0 if tensor is None else tensor.data_ptr()
-
-
 def _seed(rate: float) -> int:
     return int(torch.randint(1 << 32, ())) if rate else 0
 
 
 def _norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     out = torch.empty_like(x)
-    rows.norm(*_frame(x), *map(_address, (x, weight, bias, out)), NORM_EPSILON)
+    rows.norm(*_frame(x), *map(address, (x, weight, bias, out)), NORM_EPSILON)
     return out
 
 
 def _norm_backward(x: Tensor, weight: Tensor, grad: Tensor) -> tuple[Tensor, ...]:
     grads = torch.empty_like(x), torch.empty_like(weight), torch.empty_like(weight)
     partial = np.zeros((2, torch.get_num_threads(), x.shape[1]), np.float32)
-    rows.norm_backward(*_frame(x), *map(_address, (x, weight, grad, *grads)), NORM_EPSILON, partial)
+    rows.norm_backward(*_frame(x), *map(address, (x, weight, grad, *grads)), NORM_EPSILON, partial)
     return grads
 
 
@@ -63,7 +60,7 @@ def _finish_backward(
     y_grad = torch.empty_like(grad) if rate or activated is not None else None
     partial = np.zeros((torch.get_num_threads(), grad.shape[1]), np.float32)
     rows.finish_backward(
-        *_frame(grad), *map(_address, (grad, activated, y_grad, bias_grad)), rate, seed, partial
+        *_frame(grad), *map(address, (grad, activated, y_grad, bias_grad)), rate, seed, partial
     )
     return grad if y_grad is None else y_grad
 
@@ -110,8 +107,13 @@ class _Project(Function):
         rate: float,
     ) -> Tensor:
         normed = x if norm_weight is None or norm_bias is None else _norm(x, norm_weight, norm_bias)
-        y, ctx.dropout = normed @ _merged(weight, down, up).T, (rate, _seed(rate))
-        rows.finish(*_frame(y), y.data_ptr(), bias.data_ptr(), relu, _address(residual), *ctx.dropout)
+        product, ctx.dropout = Product.of(normed, _merged(weight, down, up).T, residual), (rate, _seed(rate))
+        y = product.y
+        if product.suits_blocks:
+            products.by_blocks(product, after=(bias.data_ptr(), relu, float(rate), ctx.dropout[1]))
+        else:
+            torch.mm(product.a, product.b, out=y)
+            rows.finish(*_frame(y), y.data_ptr(), bias.data_ptr(), relu, address(residual), *ctx.dropout)
         ctx.save_for_backward(x, normed, weight, norm_weight, down, up, y if relu else None)
         return y
 
@@ -123,14 +125,15 @@ class _Project(Function):
         )
         bias_grad = grad.new_empty(grad.shape[1])
         y_grad = _finish_backward(grad.contiguous(), activated, bias_grad, *ctx.dropout)
-        x_grad, norm_grads = None, [None, None]
-        if needs_x or any(needs_norm):
-            x_grad = y_grad @ _merged(weight, down, up)
-            if norm_weight is not None:
-                x_grad, *norm_grads = _norm_backward(x, norm_weight, x_grad)  # type: ignore[assignment]
+        to_weight = Product.of(y_grad.T, normed) if needs_weight else None
+        to_x = Product.of(y_grad, _merged(weight, down, up)) if needs_x or any(needs_norm) else None
+        products.run(*filter(None, (to_weight, to_x)))
+        x_grad, norm_grads = to_x.y if to_x else None, [None, None]
+        if to_x and norm_weight is not None:
+            x_grad, *norm_grads = _norm_backward(x, norm_weight, to_x.y)  # type: ignore[assignment]
         return (
             x_grad,
-            y_grad.T @ normed if needs_weight else None,
+            to_weight.y if to_weight else None,
             bias_grad,
             *norm_grads,
             (y_grad @ up).T @ normed if needs_down else None,
@@ -200,7 +203,7 @@ class _Recur(Function):
         like, sentences = _LIKE[out.dtype], (layout.offsets, layout.longest_first, reverse)
 
         def run(matrices: Tensor, *tensors: Tensor | None) -> None:
-            addresses = np.array([_address(tensor) for tensor in tensors])
+            addresses = np.array([address(tensor) for tensor in tensors])
             scratch = recurrence.scratch_for(torch.get_num_threads(), size, width)
             recurrence.recur(like, addresses, *sentences, recurrence.panels(matrices), scratch)
 

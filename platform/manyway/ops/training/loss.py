@@ -7,17 +7,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from manyway.ops.training.products import Product, multiply, run
+
 CrossEntropy = Callable[[Tensor, Tensor, int, float], Tensor]
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 27}
 _FEWEST_ROWS = 512  # below this, adding up the table's gradient costs more than its product
-_ALIGNMENT = 16
+_ALIGNMENT = 32
 
 
 def _aligned(table_VD: Tensor, bias_V: Tensor | None) -> tuple[Tensor, Tensor | None]:
     if padding := -len(table_VD) % _ALIGNMENT:
         return F.pad(table_VD, (0, 0, 0, padding)), None if bias_V is None else F.pad(bias_V, (0, padding))
     return table_VD, bias_V
+
+
+def _logits(x_TD: Tensor, table_VD: Tensor, bias_V: Tensor | None) -> Tensor:
+    return multiply(x_TD, table_VD.T) if bias_V is None else F.linear(x_TD, table_VD, bias_V)
 
 
 def _chunks(x_TD: Tensor, vocabulary: int) -> list[slice]:
@@ -46,11 +52,10 @@ class _TokenLoss(torch.autograd.Function):
         bias_grad = None if bias_V is None else torch.zeros_like(bias_V, dtype=torch.float32)
         losses = []
         for rows in _chunks(x_TD, vocabulary):
-            logits = F.linear(x_TD[rows], table_VD, bias_V)
+            logits = _logits(x_TD[rows], table_VD, bias_V)
             losses.append(cross_entropy(logits, labels_T[rows], vocabulary, smoothing))
-            torch.mm(logits, table_VD, out=x_grad[rows])
-            if table_grad is not None:
-                table_grad += logits.T @ x_TD[rows]
+            to_table = [] if table_grad is None else [Product(logits.T, x_TD[rows], table_grad, table_grad)]
+            run(Product(logits, table_VD, x_grad[rows]), *to_table)
             if bias_grad is not None:
                 bias_grad += logits.sum(0, dtype=torch.float32)
         ctx.grads = x_grad, *(None if grad is None else grad[:vocabulary] for grad in (table_grad, bias_grad))
@@ -82,5 +87,5 @@ def each_tokens_loss(
     vocabulary, linear = len(table_VD), _aligned(table_VD, bias_V)
     chunks = _chunks(x_TD, vocabulary)
     return torch.cat(
-        [cross_entropy(F.linear(x_TD[rows], *linear), labels_T[rows], vocabulary, 0.0) for rows in chunks]
+        [cross_entropy(_logits(x_TD[rows], *linear), labels_T[rows], vocabulary, 0.0) for rows in chunks]
     )

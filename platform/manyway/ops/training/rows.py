@@ -111,6 +111,16 @@ def norm_backward(
     _add_up(partial[1], pointer(bias_grad, like))
 
 
+@inlined
+def finished(value: Any, like: Any, bias: int, column: int, relu: bool, rate: float, counter: int) -> Any:
+    """dropout(relu(value + bias))"""
+    if bias:
+        value = value + load(pointer(bias, like), column)
+    if relu:
+        value = maximum(0, value)
+    return value * dropout_factors(counter, rate) if rate else value
+
+
 @threaded
 def finish(
     parts: int,
@@ -129,13 +139,7 @@ def finish(
         for row in _block(rows, part, parts):
             for column in range(0, width, LANES):
                 i = row * width + column
-                value = load(pointer(y, like), i)
-                if bias:
-                    value = value + load(pointer(bias, like), column)
-                if relu:
-                    value = maximum(0, value)
-                if rate:
-                    value = value * dropout_factors(seed + i, rate)
+                value = finished(load(pointer(y, like), i), like, bias, column, relu, rate, seed + i)
                 if residual:
                     value = value + load(pointer(residual, like), i)
                 store(pointer(y, like), i, value)
@@ -191,16 +195,19 @@ def cross_entropy(
 ) -> None:
     """Write each row's loss, and replace its logits by their gradient. Columns from `vocabulary` on are
     padding, and rows with a negative label count for nothing. `scratch` is fp32 `[parts, width]`."""
-    address, last = scratch.ctypes.data, width - LANES
+    address, whole = scratch.ctypes.data, vocabulary // LANES * LANES
     for part in numba.prange(parts):
         values = pointer(address, FLOAT) + np.int64(part) * width
         for row in _block(len(labels), part, parts):
             out, label = pointer(logits, like) + row * width, labels[row]
             counts = 1.0 if label >= 0 else 0.0
-            sums = where_at_least(vocabulary - last - 1, lane_numbers(), load(out, last))
-            top = sums + where_at_least(lane_numbers(), vocabulary - last, HIDDEN)
-            store(values, last, top)
-            for i in range(0, last, LANES):
+            sums, top = splat(0), splat(HIDDEN)
+            for i in range(whole, width, LANES):
+                value = where_at_least(vocabulary - i - 1, lane_numbers(), load(out, i))
+                sums, value = sums + value, value + where_at_least(lane_numbers(), vocabulary - i, HIDDEN)
+                store(values, i, value)
+                top = maximum(value, top)
+            for i in range(0, whole, LANES):
                 value = load(out, i)
                 store(values, i, value)
                 sums, top = sums + value, maximum(value, top)

@@ -26,6 +26,17 @@ def _add_to_pointer(start: Any, count: Any) -> Any:
 
 
 @intrinsic
+def claim(typing: Any, counter: Any) -> Any:
+    """The int64 at an address, which is raised by one before any other thread can read it."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        place = builder.inttoptr(values[0], values[0].type.as_pointer())
+        return builder.atomic_rmw("add", place, values[0].type(1), "monotonic")
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def lane_numbers(typing: Any) -> Any:
     return VECTOR(), lambda *_: FLOATS([float(lane) for lane in range(LANES)])
 
@@ -46,6 +57,17 @@ def dropout_factors(typing: Any, counter: Any, rate: Any) -> Any:
         )
 
     return VECTOR(types.uint32, types.float32), emit
+
+
+@intrinsic
+def paired(typing: Any, first: Any, second: Any) -> Any:
+    """Sixteen bfloat16s from each of two pointers, in turn: two to a lane."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        low, high = (builder.bitcast(read(builder, start), INTS) for start in values)
+        return builder.bitcast(builder.or_(builder.lshr(low, INTS(16)), high), FLOATS)
+
+    return VECTOR(first, second), emit
 
 
 @intrinsic
