@@ -4,7 +4,8 @@
 
 CORPUS has train.parquet and dev.parquet. Each further copy of a row has a number added to its sentences, so
 that none is dropped as a duplicate. Both sizes learn a vocabulary of the same size, and Ray is used wherever
-the command itself would use it. The aim is at most 1.2 times the time for each row.
+the command itself would use it. The aim is at most 1.2 times the time for each row. A few steps of
+training on each then show whether a worker's memory grows with the corpus.
 """
 
 import argparse
@@ -19,12 +20,14 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from training_peer import run as run_training
 
 from manyway.data.corpus import open_corpus
 from manyway.data.prepared import Prepared
 from manyway.workflows.prepare import SPREAD_FROM_BYTES
 
 AIM = 1.2
+TRAINING = "model.preset=tiny", "train.steps=60", "train.batch_tokens=2048", "train.validations=1"
 
 
 def write_copies(table: pa.Table, times: int, file: Path) -> None:
@@ -63,19 +66,22 @@ def main() -> None:
     table = open_corpus(given.corpus / "train.parquet").table().slice(0, given.rows)
     given.work.mkdir(parents=True, exist_ok=True)
     seconds = []
-    print("| Size | Sentences stored | Runs on | Time | Peak memory |\n|---|---|---|---|---|")
+    print(
+        "| Size | Sentences stored | Runs on | Time | Peak memory | Training's |\n|---|---|---|---|---|---|"
+    )
     for times in (1, given.times):
         file, run = given.work / f"{times}x.parquet", given.work / f"{times}x"
         write_copies(table, times, file)
         shutil.rmtree(run, ignore_errors=True)
         keys = {"run_dir": run, "data.train": file, "data.dev": given.corpus / "dev.parquet"}
-        took, peak = measure(
-            [f"{key}={value}" for key, value in keys.items()] + [f"vocabulary.size={given.pieces}"]
-        )
+        arguments = [*(f"{key}={value}" for key, value in keys.items()), f"vocabulary.size={given.pieces}"]
+        took, peak = measure(arguments)
+        worker = run_training([sys.executable, "-m", "manyway", "train", *arguments, *TRAINING], run / "log")
         seconds.append(took)
         stored = sum(Prepared.open(run / "data").manifest.counts.stored.values())
         where = "Ray Data" if file.stat().st_size >= SPREAD_FROM_BYTES else "one process"
-        print(f"| {times}x | {stored:,} | {where} | {took:.1f} s | {peak / 2**30:.1f} GiB |", flush=True)
+        memory = f"{peak / 2**30:.1f} GiB | {worker / 2**10:.2f} GiB"
+        print(f"| {times}x | {stored:,} | {where} | {took:.1f} s | {memory} |", flush=True)
     ratio = seconds[1] / seconds[0]
     print(f"{ratio:.1f} times the time; the aim is at most {AIM * given.times:g}")
     sys.exit(ratio > AIM * given.times)
