@@ -22,7 +22,7 @@ from manyway.ops import plain
 from manyway.ops.training import fused
 from manyway.spec.architecture import Architecture
 from manyway.spec.training import PRESETS, SHAPE_KEYS
-from manyway.text.codec import Frame
+from manyway.text.frames import Frame
 from manyway.train.objective import Objective
 
 VOCABULARY, BUCKETS, TOKENS, ROUNDS = 8000, 16384, 1024, 6

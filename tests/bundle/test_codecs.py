@@ -94,8 +94,8 @@ def test_an_imported_vocabulary_gains_a_script_and_tags(case_of, tmp_path, famil
     assert len({*frame.source_prefix, *frame.target_prefix} & starts.keys() & {*new.banned}) == 2
     assert list(starts) == list(range(len(old), len(new)))
     assert all(ids and max(ids) < len(old) == new.limit("de") for ids in starts.values())
-    if not old.splits_sides:
-        assert len(new.target_ids(unseen[0], "grc")) < len(unseen[0]) / 2
+    for ids in new.target_ids(unseen[0], "grc"), new.source_ids(unseen[0], "grc", "de"):
+        assert len(ids) < len(unseen[0]) / 2
 
 
 def test_pieces_of_a_normalising_tokeniser_find_their_characters(case_of):

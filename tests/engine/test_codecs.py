@@ -89,6 +89,25 @@ def test_interleaved_tags_lengthen_the_cap_and_rule_out_what_lacks_them():
         engine.score([job()], ["Kei"])
 
 
+def test_a_translation_that_is_spelt_out_has_room_for_its_letters(tmp_path):
+    def room(codec, text, target):
+        (output,) = engine_of(codec, "<0x61>").run(
+            [replace(job(text, max_length=None, beam=1), target=target)]
+        )
+        return output.tokens - 1
+
+    chinese, english = (
+        "我们必须考虑国际环境。",
+        "We must take the international environment into consideration.",
+    )
+    assert room(toy_codecs.learn({"en": [chinese], "de": [english]}, kind="characters"), chinese, "de") > len(
+        english
+    )
+    texts = {"en": CORPUS["en"], "el": toy_codecs.GREEK}
+    grown, source = toy_codecs.learn(texts, parent=toy.bundle(tmp_path / "parent"), grow=1), CORPUS["en"][0]
+    assert room(grown, source, "el") > len(grown.target_ids(texts["el"][0], "el")) > room(grown, source, "de")
+
+
 def test_a_prefix_is_refused_from_right_to_left(codec):
     with pytest.raises(UserError, match=r"prefix .* vocabulary.reverse"):
         engine_of(codec.with_spec(reverse=True)).run([job(prefix="Kei")])

@@ -17,7 +17,7 @@ from manyway.engine.engine import Engine
 from manyway.engine.models import Model, Models
 from manyway.errors import UserError
 from manyway.spec.decoding import EngineSpec, SearchSpec
-from manyway.translate.backend import Job
+from manyway.translate.backend import NO_TEXT, Job
 
 CORPUS = toy.corpus(40, seed=3)
 SHAPES = [
@@ -193,7 +193,7 @@ def test_a_loop_is_bounded_by_its_own_source_and_reported(codec):
 def test_a_model_that_likes_to_say_nothing_says_something(codec, pieces, search):
     (output,) = engine_of(liking(codec, *pieces), codec).run([job(**search)])
     assert all(one.text.strip() for one in output.hypotheses)
-    assert wording.EMPTY not in output.warnings
+    assert NO_TEXT not in output.warnings
 
 
 def test_banned_ids_and_line_breaks_are_never_chosen(codec, either_path):
@@ -212,7 +212,7 @@ def test_line_breaks_and_blanks_spelt_in_bytes_do_not_get_out(codec):
     assert output("One line.", "a\u2028b\x85c").hypotheses[0].text == "a b c"
     assert output("Two\u2028lines.", "a\u2028b").hypotheses[0].text == "a\u2028b"
     blank = output("One line.", "\u3000\xa0")
-    assert (blank.hypotheses[0].text, blank.warnings) == ("One line.", (wording.EMPTY,))
+    assert (blank.hypotheses[0].text, blank.warnings) == ("One line.", (NO_TEXT,))
 
 
 def test_a_prefix_is_kept_with_its_last_space(codec):

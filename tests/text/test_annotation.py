@@ -3,7 +3,16 @@ import random
 import pytest
 
 from manyway.errors import UserError
-from manyway.text.annotation import CONLLU_COLUMNS, Token, carry, from_conllu, parse, phrases, write
+from manyway.text.annotation import (
+    CONLLU_COLUMNS,
+    Token,
+    carry,
+    from_conllu,
+    parse,
+    phrases,
+    read_sentences,
+    write,
+)
 from manyway.text.lines import read_lines
 
 CONLLU = """\
@@ -132,3 +141,9 @@ def test_phrases_are_the_longest_unbroken_runs_below_each_word():
         assert sorted(found) == sorted(expected)
         for rank, (first, _, last) in enumerate(found):
             assert not any(start <= first and last <= end for start, _, end in found[rank + 1 :])
+
+
+def test_a_mistake_in_a_conllu_file_names_the_file(tmp_path):
+    (tmp_path / "in.conllu").write_text(CONLLU.replace("\t", " "), encoding="utf-8")
+    with pytest.raises(UserError, match=r"in\.conllu, line 2 is not CoNLL-U"):
+        list(read_sentences(str(tmp_path / "in.conllu"), ()))

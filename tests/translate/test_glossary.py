@@ -152,3 +152,9 @@ def test_a_glossary_that_cannot_be_right_is_refused(tmp_path, name, content, mes
     (tmp_path / name).write_text(content)
     with pytest.raises(UserError, match=message):
         toy.scripted().translate(["A car"], ["de", "fr"], "en", glossary=tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["terms.tbx", "terms.tsv"])
+def test_a_missing_file_is_named(tmp_path, name):
+    with pytest.raises(UserError, match=f"{name}: no such file"):
+        read_glossary(tmp_path / name)

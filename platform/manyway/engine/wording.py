@@ -15,21 +15,22 @@ from manyway.search.lane import Finished
 from manyway.search.request import Penalties, Request, Source, Term, Terms
 from manyway.search.rules import BANNED, END, LINE_BREAK, UNSPACED
 from manyway.text.annotation import Token
-from manyway.text.codec import Frame
-from manyway.translate.backend import Attention, Hypothesis, Job, Output
+from manyway.text.frames import Frame
+from manyway.text.vocabulary import GLUE
+from manyway.translate.backend import NO_TEXT, Attention, Hypothesis, Job, Output
 
 CAP_RATIO, CAP_MARGIN = 3, 10
 """A translation has at most `CAP_RATIO * source pieces + CAP_MARGIN` pieces, beside prefix and marks."""
+CAP_FOR_A_BYTE = 2
+"""One that may be spelt out has this many for each byte of its source, if that is more."""
 MAX_TERMS = 64
 """A sentence's later terms are not enforced."""
 MAX_SOURCES = 16
 LM_WEIGHT = 0.1
 CAPPED = "the translation reached its length limit and may be cut short"
 LOOPED = "the translation repeats itself"
-EMPTY = "the model gave no text, so the source was kept"
 UNFUSED = "the language model was not trained on {}, so it was not used"
 
-_GLUE = "\ue000"  # no vocabulary merges it with what follows, which is then split as if inside a word
 _LOOP = re.compile(r"(.{1,16}?)\1{3}", re.DOTALL)
 
 
@@ -45,6 +46,7 @@ class Wording:
         self._adapters = {language: index for index, language in enumerate(models.adapter_languages)}
         self.columns = Columns(main.codec, main.network.shape.vocabulary_size, shortlist)
         self._marks = frozenset(self.columns.of(list(main.codec.marks)))
+        self._spelt_out = frozenset(filter(main.codec.may_spell_out, main.codec.languages))
         labels = main.codec.spec.annotation
         self._labelled = "interleave" if labels.interleave else "tree" if labels.tree else None
 
@@ -97,7 +99,7 @@ class Wording:
         if not hypotheses:
             attention = Attention((), (), np.zeros((0, 0), np.float32)) if request.align else None
             hypotheses, tokens = (
-                [Hypothesis(job.text, ranked[0][0], (EMPTY,), attention)],
+                [Hypothesis(job.text, ranked[0][0], (NO_TEXT,), attention)],
                 len(request.source),
             )
         return Output(tuple(hypotheses), tokens, general + hypotheses[0].warnings)
@@ -176,8 +178,10 @@ class Wording:
         search, kinds = job.search, self.columns.kinds
         if request.prefix and (kinds[request.prefix] & BANNED).any():
             raise UserError("the prefix holds a character that this model cannot write")
-        usual = (CAP_RATIO + self._codec.marks_per_word) * pieces + CAP_MARGIN
-        request.most += search.max_length or max(usual, search.min_length)
+        usual = (CAP_RATIO + self._codec.marks_per_word) * pieces
+        if job.target in self._spelt_out:
+            usual = max(usual, CAP_FOR_A_BYTE * len(job.text.encode()))
+        request.most += search.max_length or max(usual + CAP_MARGIN, search.min_length)
         if search.sample:
             seed = zlib.crc32(repr((search.seed, job.source, job.target, job.text)).encode())
             request.sampling = (search.temperature, search.top_k or len(kinds), search.top_p, seed)
@@ -191,10 +195,10 @@ class Wording:
     def _terms(self, job: Job, room: int) -> list[Term]:
         """Those that the model can spell, and that fit."""
         terms, step = [], -1 if self._codec.spec.reverse else 1
-        glue = len(self._codec.encode(_GLUE, job.target)[0])
+        glue = len(self._codec.encode(GLUE, job.target)[0])
         for text in filter(None, map(str.strip, job.terms[:MAX_TERMS])):
             spaced = self._spelling(self._codec.encode(text, job.target)[0], f" {text}")
-            joined = self._spelling(self._codec.encode(_GLUE + text, job.target)[0][glue:], text)
+            joined = self._spelling(self._codec.encode(GLUE + text, job.target)[0][glue:], text)
             if 0 < len(spaced) <= room:
                 spelt = b"".join(self.columns.spellings[column] for column in spaced)
                 terms.append(Term(spelt.decode()[1:], spaced[::step], joined[::step]))

@@ -33,7 +33,8 @@ class SearchSpec(Spec):
     """Finished hypotheses are ranked by log-probability / length ** length_penalty."""
     min_length: int = Field(0, ge=0, le=4096)
     max_length: int | None = Field(None, ge=1, le=4096)
-    """Bounds on the pieces that the search adds. Default: at most three times the source's, and ten more."""
+    """Bounds on the pieces that the search adds. Default: at most three times the source's, and ten more. In
+    characters, or in a language that a parent gained, two for each byte of the source if that is more."""
     sample: bool = False
     """Draw `n_best` samples in place of a beam search."""
     top_k: int | None = Field(None, ge=1, le=1 << 24)

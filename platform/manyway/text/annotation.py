@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from manyway.errors import UserError
 from manyway.spec.vocabulary import HEAD
+from manyway.text.lines import read_lines
 
 JOINER = "￭"
 """Before a token: no space comes before it in the text."""
@@ -56,6 +57,24 @@ def write(text: str, tokens: Sequence[Token]) -> str:
         items.append(JOINER * (start == last) + "|".join(map(escape, parts)))
         last = end
     return " ".join(items) if items else text
+
+
+def is_conllu(path: str) -> bool:
+    return path.lower().removesuffix(".gz").removesuffix(".zst").endswith(".conllu")
+
+
+def read_sentences(path: str | None, fields: Sequence[str]) -> Iterator[str]:
+    """A file's lines. Those of a CoNLL-U file are its sentences, with these fields after each word."""
+    lines = read_lines(path)
+    return _conllu_as_lines(path, lines, fields) if path and is_conllu(path) else lines
+
+
+def _conllu_as_lines(path: str, lines: Iterable[str], fields: Sequence[str]) -> Iterator[str]:
+    try:
+        for text, tokens in from_conllu(lines, fields):
+            yield write(text, tokens) if fields else text
+    except UserError as error:
+        raise UserError(str(error) if path in str(error) else f"{path}, {error}") from None
 
 
 def from_conllu(lines: Iterable[str], fields: Sequence[str]) -> Iterator[Annotated]:

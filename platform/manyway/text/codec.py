@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -13,38 +12,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.errors import UserError
 from manyway.spec.vocabulary import CodecSpec
 from manyway.text import case, imported_vocabulary
 from manyway.text.annotation import Token
 from manyway.text.factors import Factors
-from manyway.text.imported_vocabulary import ImportedVocabulary
+from manyway.text.frames import Frame, Frames, sentence_tag_piece
+from manyway.text.imported_vocabulary import AnyVocabulary, ImportedVocabulary
 from manyway.text.marking import Marker, Notes, Side
 from manyway.text.resampling import Resampler
 from manyway.text.spans import Span, spans_in, word_numbers
-from manyway.text.vocabulary import BYTE_PIECE, Vocabulary, tag_piece
+from manyway.text.vocabulary import BYTE_PIECE, Vocabulary
 
-AnyVocabulary = Vocabulary | ImportedVocabulary
-
-
-def sentence_tag_piece(tag: str) -> str:
-    return f"<tag:{tag}>"
+__all__ = ["Codec", "Frame", "sentence_tag_piece"]
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
-    """The ids around the pieces of a sentence pair, in one direction.
-
-    The encoder reads `source_prefix + pieces + (end,)`. The decoder reads `target_prefix + pieces` and
-    predicts `pieces + (end,)` from the last id of `target_prefix` on.
-    """
-
-    source_prefix: tuple[int, ...]
-    target_prefix: tuple[int, ...]
-    end: int
-
-
-class Codec:
+class Codec(Frames):
     """`vocabulary` splits targets. Some imported models split sources in another way, into the same ids.
 
     A codec that has grown keeps the `earlier` one, which still splits the languages that it knew.
@@ -59,20 +41,11 @@ class Codec:
         factors: Factors | None = None,
         earlier: "Codec | None" = None,
     ) -> None:
-        self.spec, self.factors, self.earlier = spec, factors or Factors(), earlier
-        self.vocabulary = vocabulary
+        super().__init__(spec, vocabulary)
+        self.factors, self.earlier = factors or Factors(), earlier
         self.source_vocabulary = source_vocabulary or vocabulary
         self.splits_sides = self.source_vocabulary is not vocabulary
         self.languages = tuple(languages)
-        self.tags = spec.tags if spec.family != "manyway" else _own_tags(vocabulary)
-        self._tag_ids = {language: (vocabulary.id_of(piece),) for language, piece in self.tags.items()}
-        self.end = vocabulary.id_of("</s>")
-        self.start = vocabulary.id_of("<pad>") if spec.family == "marian" else self.end
-        """What the decoder reads first."""
-        self.tags_source = spec.source_tag or spec.family in ("m2m100", "nllb")
-        """Whether the encoder is told the source language."""
-        self.tags_decoder = spec.target_tag == "decoder" or spec.family in ("m2m100", "nllb")
-        """Whether the decoder is told the target language. Otherwise the encoder is."""
 
         annotation, self._marker = spec.annotation, None
         if isinstance(vocabulary, Vocabulary) and (spec.case or annotation.fields):
@@ -141,36 +114,15 @@ class Codec:
         """Ids from here on came after `target`, and must stay out of its softmax."""
         return len(self.of_language(target))
 
+    def may_spell_out(self, target: str) -> bool:
+        """Whether `target` may take a piece for each letter, however few its source takes."""
+        return self.spec.kind == "characters" or self.of_language(target).earlier is not None
+
     def initialisers(self, first_id: int) -> dict[int, list[int]]:
         """For each id from `first_id` on, the ids before it whose mean embedding should start its own."""
         from manyway.text.growing import initialisers
 
         return initialisers(self, first_id)
-
-    # Frames
-
-    def frame(self, source: str, target: str, tags: Sequence[str] = ()) -> Frame:
-        # A Marian model has no tag for the one target that it began with.
-        told = self._tag_ids.get(target, ()) if self.spec.family == "marian" else self._tag_ids[target]
-        rest = self._source_tag(source)
-        if tags:
-            rest += tuple(map(self._sentence_tag, sorted(set(tags))))
-        if self.tags_decoder:
-            return Frame(rest, (self.start, *told), self.end)
-        return Frame(told + rest, (self.start,), self.end)
-
-    def joiner(self, language: str) -> tuple[int, ...]:
-        """What comes before each further source of a joined input."""
-        return (self.end, *self._source_tag(language))
-
-    def _source_tag(self, language: str) -> tuple[int, ...]:
-        return self._tag_ids[language] if self.tags_source else ()
-
-    def _sentence_tag(self, tag: str) -> int:
-        if tag not in self.spec.sentence_tags:
-            known = ", ".join(self.spec.sentence_tags) or "none"
-            raise UserError(f"this model has no sentence tag {tag[:40]!r}; it has {known}")
-        return self.vocabulary.id_of(sentence_tag_piece(tag))
 
     # The stored form
 
@@ -300,11 +252,6 @@ class Codec:
         """For each id that the decoder wrote, its characters in `text`."""
         order = slice(None, None, -1 if self.spec.reverse else 1)
         return spans_in(text, self._spell(ids[order]))[order]
-
-
-def _own_tags(vocabulary: AnyVocabulary) -> dict[str, str]:
-    pieces = map(vocabulary.piece_of, vocabulary.reserved)
-    return {piece[2:-2]: piece for piece in pieces if piece == tag_piece(piece[2:-2])}
 
 
 def _earlier_prefix(spec: CodecSpec) -> str:

@@ -9,8 +9,10 @@ from random import Random
 import regex
 
 from manyway.spec.vocabulary import Growth
-from manyway.text.codec import AnyVocabulary, Codec, sentence_tag_piece
-from manyway.text.vocabulary import BYTE_PIECE, SPACE_MARK, NewPieces, tag_piece
+from manyway.text.codec import Codec
+from manyway.text.frames import sentence_tag_piece
+from manyway.text.imported_vocabulary import AnyVocabulary
+from manyway.text.vocabulary import BYTE_PIECE, GLUE, SPACE_MARK, NewPieces, tag_piece
 
 PIECES_PER_LANGUAGE = 2000
 FEWEST_USES = 20
@@ -36,7 +38,7 @@ def grow(
     sides = [codec.vocabulary, *[codec.source_vocabulary] * codec.splits_sides]
     missing = sorted({character for side in sides for character in side.missing_characters(lines)})
     pieces: NewPieces = dict.fromkeys(missing, ())
-    if codec.spec.kind != "characters" and not codec.splits_sides:
+    if codec.spec.kind != "characters":
         budget = (PIECES_PER_LANGUAGE * len(texts), FEWEST_USES) if most is None else (most, 2)
         spelt = codec.vocabulary.extended((), pieces)
         pieces = {**pieces, **_joined_pieces(_words(spelt, lines), set(spelt.pieces), *budget)}
@@ -92,8 +94,8 @@ class _Speller:
         vocabulary, starts_word = self._vocabulary, piece[0] == SPACE_MARK
         if starts_word:
             ids = vocabulary.encode(piece[1:])
-        else:  # no vocabulary joins this character to what follows, which is then split as if inside a word
-            ids = vocabulary.encode("\ue000" + piece)[len(vocabulary.encode("\ue000")) :]
+        else:
+            ids = vocabulary.encode(GLUE + piece)[len(vocabulary.encode(GLUE)) :]
         if ids and self._ordinary.issuperset(ids):
             return ids
         known = [id_ for id_ in ids if id_ in self._ordinary and vocabulary.piece_of(id_) != SPACE_MARK]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from manyway.errors import UserError
 from manyway.spec.base import Spec
-from manyway.text.vocabulary import SPACE_MARK, NewPieces, extend_model, spelling
+from manyway.text.vocabulary import SPACE_MARK, NewPieces, Vocabulary, extend_model, spelling
 
 PIECES_FILE = "pieces.json"
 
@@ -110,3 +110,6 @@ class ImportedVocabulary:
     def _number(self, pieces: list[str]) -> list[int]:
         ids, unknown = self._text_ids, self.id_of("<unk>")
         return [ids.get(piece, unknown) for piece in pieces]
+
+
+AnyVocabulary = Vocabulary | ImportedVocabulary

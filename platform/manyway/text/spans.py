@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 Span = tuple[int, int]
+"""Where a stretch of a text starts and ends, in characters."""
 
 _WORD = re.compile(r"\S+")
 _FILLED = re.compile(r"\S(?:.*\S)?", re.DOTALL)
@@ -27,10 +28,15 @@ def spans_in(text: str, spellings: Sequence[bytes]) -> list[Span | None]:
     return [match.span() if isinstance(match, re.Match) else None for match in found]
 
 
+def word_spans(text: str) -> list[Span]:
+    """Of the words of `text.split()`."""
+    return [word.span() for word in _WORD.finditer(text)]
+
+
 def word_numbers(spellings: Sequence[bytes]) -> list[int]:
     """For each piece, the number of its word in `text.split()`, or -1."""
     spelt, spans = _spell(spellings)
-    starts = [word.start() for word in _WORD.finditer(spelt)]
+    starts = [start for start, _ in word_spans(spelt)]
     return [bisect_right(starts, span[0]) - 1 if span else -1 for span in spans]
 
 

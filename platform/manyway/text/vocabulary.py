@@ -18,6 +18,8 @@ from manyway.text.terms import HINT_MARK
 FILE = "vocabulary.model"
 START, PAD, END, UNKNOWN = 0, 1, 2, 3  # fairseq's order, which exports rely on
 SPACE_MARK = "▁"
+GLUE = "\ue000"
+"""No vocabulary joins it to what follows, which is then split as if inside a word."""
 BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 
 NewPieces = Mapping[str, tuple[str, ...]]
@@ -192,7 +194,8 @@ def extend_model(model: bytes, marks: Sequence[str], pieces: NewPieces) -> bytes
     for rank, (piece, parts) in enumerate(pieces.items(), 1):
         if piece not in scores:
             if algorithm == proto.trainer_spec.UNIGRAM:
-                scores[piece] = sum(scores[part] for part in parts) + 1 if parts else lowest
+                # Where a model has a tokeniser for each side, a part may be only the other's.
+                scores[piece] = sum(scores.get(part, lowest) for part in parts) + 1 if parts else lowest
             else:
                 scores[piece] = lowest - rank
             matched = parts and algorithm == proto.trainer_spec.CHAR

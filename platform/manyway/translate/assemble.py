@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from manyway.text.placeholders import POSITIONAL, scan
+from manyway.text.placeholders import scan
 from manyway.text.sentences import gap_between
 from manyway.translate import tags
 from manyway.translate.backend import Hypothesis
@@ -123,10 +123,7 @@ def _place(task: Task, hypothesis: Hypothesis, warn: bool) -> tuple[str, list[Pl
     text, placed = tags.place(
         task.sentence, hypothesis.text, found, hypothesis.attention if task.aligned else None
     )
-    # A program fills `%s` and `{}` in their order, so that must not change.
-    counted = [
-        i for i in task.sentence.inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)
-    ]
+    counted = tags.positional(task.sentence)
     slots = [index for index, (*_, inline) in enumerate(placed) if inline in counted]
     for index, inline in zip(slots, counted, strict=True):
         at, width, there = placed[index]

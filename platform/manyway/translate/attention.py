@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 import numpy as np
 from numpy.typing import NDArray
 
-from manyway.translate.backend import Attention, Span
+from manyway.text.spans import Span
+from manyway.translate.backend import Attention
 from manyway.translate.words import tokens, words
 
 RIVAL = 0.3

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyway.spec.decoding import SearchSpec
+from manyway.text.spans import Span
 
-Span = tuple[int, int]
-"""Where a stretch of a text starts and ends, in characters."""
+NO_TEXT = "the model gave no text, so the source was kept"
+
 Annotation = tuple[tuple[int, int, tuple[str, ...]], ...]
 """Words of a text, in order: each one's start, end and fields."""
 

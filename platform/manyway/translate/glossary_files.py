@@ -19,6 +19,8 @@ _UNWANTED = ("deprecated", "superseded", "notrecommended", "obsolete")
 
 def read_glossary(path: storage.Location) -> Glossary:
     fs, inner = storage.filesystem(path)
+    if not fs.exists(inner) or fs.isdir(inner):
+        raise UserError(f"{path}: no such file")
     if fs.isfile(inner) and fs.size(inner) > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES >> 20} MiB, which is the limit for a glossary")
     is_tbx = str(path).lower().endswith((".tbx", ".xml"))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from manyway.text.placeholders import STAND_IN
+from manyway.text.spans import Span
 from manyway.translate import attention
-from manyway.translate.backend import Hypothesis, Span
+from manyway.translate.backend import Hypothesis
 from manyway.translate.inline import text_of
 from manyway.translate.offsets import Layout, as_read, locate, source_layout, widened
 from manyway.translate.passage import Passage, Sentence

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from manyway.text.placeholders import STAND_IN
-from manyway.translate.backend import Span
+from manyway.text.spans import Span
 from manyway.translate.inline import Inline
 from manyway.translate.passage import Passage, Sentence
 

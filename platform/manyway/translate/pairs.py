@@ -1,6 +1,5 @@
 """Given translations, scored or aligned: each pair whole, as it is, and in one hop."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyway.errors import UserError
+from manyway.text.spans import word_spans
 from manyway.translate import attention
-from manyway.translate.backend import Backend, Job, Output, Span
+from manyway.translate.backend import Backend, Job, Output
 
 _Answer = TypeVar("_Answer")
 Pair = tuple[Job, str]
@@ -76,9 +76,5 @@ def align_pairs(
 def _by_words(pair: Pair, output: Output) -> Alignment:
     source, target, pieces = pair[0].text, pair[1], output.hypotheses[0].attention
     assert pieces
-    weights = attention.between(pieces, _spaced(source), _spaced(target)).weights
+    weights = attention.between(pieces, word_spans(source), word_spans(target)).weights
     return Alignment(source.split(), target.split(), weights)
-
-
-def _spaced(text: str) -> list[Span]:
-    return [word.span() for word in re.finditer(r"\S+", text)]

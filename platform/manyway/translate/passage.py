@@ -15,6 +15,7 @@ from manyway.text.placeholders import MAY_HOLD, branches, stand_in
 from manyway.translate.backend import Annotation
 from manyway.translate.inline import WORD, Claims, Inline, take_apart, text_of
 from manyway.translate.segment import Input, Mark, Segment
+from manyway.translate.words import LETTER
 
 MAX_CHARACTERS = 1_000_000
 """In one text. A mark counts as one."""
@@ -25,7 +26,6 @@ SWITCH_RATE = 0.1
 LABEL_SWITCH_RATE = 1e-6
 """The same for one or two words with no full stop in a document, which are mostly names and labels."""
 
-_LETTER = re.compile(r"[^\W\d_]")
 _LABEL = re.compile(r"[\w-]{1,15}(?: [\w-]{1,15})?:?")
 _NUMBER_SIGN = re.compile("#")
 
@@ -110,7 +110,7 @@ class Reader:
     def _split(self, segment: Segment, plain: str, inlines: list[Inline]) -> Passage:
         language, evidence = self.source, None
         if not isinstance(language, str):
-            evidence = language.evidence(plain.replace(WORD, "")) if _LETTER.search(plain) else None
+            evidence = language.evidence(plain.replace(WORD, "")) if LETTER.search(plain) else None
             language = language.languages[0 if evidence is None else evidence.argmax()]
         # A stand-in takes up to five bytes, where its holder took three.
         room = (
@@ -125,7 +125,7 @@ class Reader:
             if place in shared
             else Sentence(place, parts[place])
             for place in range(1, len(parts), 2)
-            if _LETTER.search(parts[place])
+            if LETTER.search(parts[place])
         ]
         if not isinstance(self.source, str):
             for sentence in found:
@@ -196,6 +196,8 @@ def check_texts(texts: object, name: str = "text") -> list[str]:
 
 
 def _listed(texts: object, name: str) -> list[Any]:
+    if isinstance(texts, list):  # abstract classes are slow to ask
+        return texts.copy()
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise UserError(f"give a list of strings, one for each {name}, not {type(texts).__name__}")
     return list(texts)

@@ -48,7 +48,7 @@ class Planner:
         targets: Sequence[str],
         source: str | None,
         options: Options,
-        prefixes: Iterable[str] | None = None,
+        prefixes: str | Iterable[str] | None = None,
     ) -> Steps[list[list[Translation]]]:
         """For each target, one result for each text. Bad input is refused before any job is yielded."""
         inputs = check_inputs(texts)
@@ -96,10 +96,10 @@ class Planner:
             options.glossary.check(source, targets)
         return targets, source, via
 
-    def _check_prefixes(self, prefixes: Iterable[str] | None, count: int) -> list[str]:
+    def _check_prefixes(self, prefixes: str | Iterable[str] | None, count: int) -> list[str]:
         if prefixes is None:
             return [""] * count
-        checked = check_texts(prefixes, "prefix")
+        checked = check_texts([prefixes] * count if isinstance(prefixes, str) else prefixes, "prefix")
         if len(checked) != count:
             raise UserError(f"{count} texts need as many prefixes, not {len(checked)}")
         for number, prefix in enumerate(checked, 1):

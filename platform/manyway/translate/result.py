@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any, Literal, NamedTuple
 
-from manyway.translate.backend import Hypothesis, Span
+from manyway.text.spans import Span
+from manyway.translate.backend import Hypothesis
 from manyway.translate.inline import text_of
 from manyway.translate.segment import Mark, Segment
 

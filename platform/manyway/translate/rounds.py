@@ -9,10 +9,10 @@ from manyway.spec.decoding import SearchSpec
 from manyway.text.placeholders import STAND_IN
 from manyway.text.terms import annotate
 from manyway.translate import attention
-from manyway.translate.backend import Hypothesis, Job, Output
+from manyway.translate.backend import NO_TEXT, Hypothesis, Job, Output
 from manyway.translate.cache import Cache
 from manyway.translate.options import Options
-from manyway.translate.task import NO_TEXT, Task
+from manyway.translate.task import Task
 
 _Result = TypeVar("_Result")
 Steps = Generator[list[Job], list[Output], _Result]

@@ -13,8 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from manyway import storage
 from manyway.errors import UserError
-from manyway.text import annotation
-from manyway.text.lines import read_lines
+from manyway.text.annotation import read_sentences
 from manyway.translate.result import Translation
 
 BATCH_LINES = 2000
@@ -23,15 +22,6 @@ PATIENCE_SECONDS = 0.005
 """How long a line waits for others to share its batch."""
 
 _Line = TypeVar("_Line", bound=Sized)
-
-
-def read_sentences(path: str | None, fields: Sequence[str]) -> Iterator[str]:
-    """A file's lines. Those of a CoNLL-U file are its sentences, with these fields after each word."""
-    lines = read_lines(path)
-    if path and path.lower().removesuffix(".gz").removesuffix(".zst").endswith(".conllu"):
-        found = annotation.from_conllu(lines, fields)
-        return (annotation.write(text, words) if fields else text for text, words in found)
-    return lines
 
 
 def in_step(paths: Sequence[str | None], fields: Sequence[str]) -> Iterator[tuple[str, ...]]:

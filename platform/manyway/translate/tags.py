@@ -54,6 +54,11 @@ def probes(sentence: Sentence, text: str) -> Iterator[tuple[Inline, str, str]]:
                 yield tag, inside, outside
 
 
+def positional(sentence: Sentence) -> list[Inline]:
+    """A program fills `%s` and `{}` in their order, so that must not change."""
+    return [i for i in sentence.inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)]
+
+
 def place(
     sentence: Sentence, translation: str, found: Probes, attention: Attention | None
 ) -> tuple[str, list[Placed]]:
@@ -61,7 +66,7 @@ def place(
     inlines = sentence.inlines
     if translation == sentence.text:
         return translation, as_read(sentence)
-    counted = [i for i in inlines if isinstance(i.content, str) and POSITIONAL.search(i.content)]
+    counted = positional(sentence)
     free = len(counted) < 2 or all(inline.kind == "word" for inline in counted)
     runs = sum(inline.kind == "open" for inline in inlines) * len(words(translation)) ** 2 // 2
     if free and len(inlines) <= MAX_MOVED_INLINES and runs <= MAX_RUNS:

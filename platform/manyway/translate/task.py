@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from manyway.text.placeholders import STAND_IN
 from manyway.text.terms import HINT_MARK
 from manyway.translate import attention, capitals
-from manyway.translate.backend import Annotation, Hypothesis, Output
+from manyway.translate.backend import NO_TEXT, Annotation, Hypothesis, Output
 from manyway.translate.glossary import Term, missing
 from manyway.translate.inline import Inline
 from manyway.translate.options import Options
@@ -15,8 +15,6 @@ from manyway.translate.repair import clean, insert
 from manyway.translate.risk import by_consensus
 from manyway.translate.routes import Route
 from manyway.translate.words import share_before
-
-NO_TEXT = "the model gave no text, so the source was kept"
 
 
 @dataclass(slots=True, eq=False)

@@ -75,14 +75,10 @@ class Translator:
         each text. `options` are the fields of `Options`; `glossary` may also be a file, or a dict of terms
         and their translations.
         """
-        texts = check_inputs(texts)
-        if isinstance(glossary := options.get("glossary"), str | PathLike):
-            options["glossary"] = read_glossary(glossary)
-        elif isinstance(glossary, Mapping):
-            options["glossary"] = Glossary.of(glossary.items())
+        if "glossary" in options:
+            options["glossary"] = _glossary(options["glossary"])
         targets: list[Any] = list(to) if isinstance(to, list | tuple) else [to]
-        prefixes = [prefix] * len(texts) if isinstance(prefix, str) else prefix
-        steps = self.planner.translate(texts, targets, source, _options(beam=beam, **options), prefixes)
+        steps = self.planner.translate(texts, targets, source, _options(beam=beam, **options), prefix)
         try:
             jobs = next(steps)
             while True:
@@ -167,6 +163,12 @@ class Translator:
         detector, router = self.planner.detector, self.planner.router
         ranked = (detector.languages[index] for index in (-detector.evidence(text)).argsort(kind="stable"))
         return next(other for other in ranked if other != target and router.find(other, target, "direct"))
+
+
+def _glossary(given: Any) -> Any:
+    if isinstance(given, str | PathLike):
+        return read_glossary(given)
+    return Glossary.of(given.items()) if isinstance(given, Mapping) else given
 
 
 def _options(**given: Any) -> Options:

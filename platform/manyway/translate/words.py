@@ -1,5 +1,6 @@
 """Words, as far as terms and tags need them: where scripts have no spaces, each character is one."""
 
+import re
 from bisect import bisect_right
 from functools import lru_cache
 
@@ -8,6 +9,8 @@ import regex
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _TOKEN = regex.compile(rf"\{{\d+\}}|[{_UNSPACED}]\p{{M}}*|[^\W{_UNSPACED}]+|\S")
 UNSPACED = regex.compile(rf"[{_UNSPACED}\u3000-\u303F\uFF00-\uFF65]")
+
+LETTER = re.compile(r"[^\W\d_]")
 
 
 def tokens(text: str) -> list[tuple[int, int]]:

@@ -9,9 +9,10 @@ from html.entities import html5
 
 from manyway.translate.documents import tags
 from manyway.translate.documents.base import Part, Passages, TextDocument, is_right_to_left, spell, unescape
-from manyway.translate.documents.passage import LETTER, Kind, Passage, Piece, Tag
+from manyway.translate.documents.passage import Kind, Passage, Piece, Tag
 from manyway.translate.documents.tags import Node
 from manyway.translate.segment import Segment
+from manyway.translate.words import LETTER
 
 CODE = {
     "code", "iframe", "kbd", "listing", "math", "noembed", "noframes", "pre", "samp", "script", "style",

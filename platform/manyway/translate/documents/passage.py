@@ -10,8 +10,8 @@ from typing import Any
 from manyway.text.placeholders import paired
 from manyway.translate.documents.limits import check_depth
 from manyway.translate.segment import Mark, Segment
+from manyway.translate.words import LETTER
 
-LETTER = re.compile(r"[^\W\d_]")
 _WORD_END = re.compile(r"[\w.,;:!?)\]”。，]")
 _SPACE = " \t\n\r\f"
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

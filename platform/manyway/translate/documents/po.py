@@ -35,8 +35,7 @@ class Po(TextDocument):
 
     def _read_header(self, header: str, entries: list[Entry]) -> str:
         """Settles the languages and the plural forms, and returns the header that the output needs."""
-        lines = syntax.header_lines(header)
-        given = {name: line.partition(":")[2].strip() for name, line in lines.items()}
+        lines, given = syntax.header_lines(header), syntax.header_fields(header)
         target, stated = self.request.target, given.get("language", "").partition("@")[0]
         self.source = languages.parse(given.get("x-source-language", ""))
         self._foreign = self._is_for_another_language(stated)

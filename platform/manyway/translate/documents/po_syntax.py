@@ -69,8 +69,7 @@ def read_catalogue(data: bytes) -> tuple[dict[str, str], list[Entry]]:
     """The header's fields under their names in lower case, and the other entries."""
     entries, _ = parse(decode(data, declared_encoding(data))[0])
     header = next((entry.translations[0] for entry in entries if entry.is_header), "")
-    fields = {name: line.partition(":")[2].strip() for name, line in header_lines(header).items()}
-    return fields, [entry for entry in entries if not entry.is_header]
+    return header_fields(header), [entry for entry in entries if not entry.is_header]
 
 
 def parse(text: str) -> tuple[list[Entry], str]:
@@ -93,6 +92,10 @@ def declared_encoding(data: bytes) -> str | None:
 
 def header_lines(header: str) -> dict[str, str]:
     return {line.partition(":")[0].strip().lower(): line for line in header.split("\n") if line}
+
+
+def header_fields(header: str) -> dict[str, str]:
+    return {name: line.partition(":")[2].strip() for name, line in header_lines(header).items()}
 
 
 def quote(keyword: str, text: str) -> str:
