@@ -12,7 +12,8 @@ from manyway.engine.models import Model, Models
 from manyway.engine.tape import Cache, Weights, bind
 from manyway.engine.trace import Trace
 from manyway.ops import plain
-from manyway.ops.decoding import output
+from manyway.ops.compiled import compiled
+from manyway.ops.decoding import choice, output
 from manyway.ops.decoding.packing import Arena, Order
 from manyway.ops.decoding.rows import (
     ADAPTER,
@@ -108,6 +109,7 @@ class _Pass:
         }
         names = [*_SOURCE_PORTS, *(f"factor {number}" for number in range(len(shape.source_factors)))]
         self._source = np.zeros((len(names), longest), np.int32)
+        self._factors = list(self._source[len(_SOURCE_PORTS) :])
         ports: dict[str, Any] = dict(zip(names, self._source, strict=True))
         self._encoder = Tape(bind(network.encoder, shared | ports, longest, arena, self._cached))
 
@@ -128,23 +130,37 @@ class _Pass:
 
     def encode(self, reading: Reading) -> None:
         tokens, lengths, adapters, cells, factors = reading
-        starts, lengths, adapters = np.repeat([lengths.cumsum() - lengths, lengths, adapters], lengths, 1)
-        table = np.array(
-            [starts, lengths, adapters, np.arange(len(tokens)) - starts, tokens, cells, *factors]
-        )
-        first = 0
-        while first < len(tokens):
-            beyond = first + ENCODER_ROWS
-            last = int(max(starts[beyond], first + lengths[first])) if beyond < len(tokens) else len(tokens)
-            self._source[:, : last - first] = table[: len(self._source), first:last]
-            self._source[0, : last - first] -= first
-            self._team.run(self._encoder, last - first)
-            first = last
+        sentence = first = 0
+        while sentence < len(lengths):
+            sentence, count = _lay_out(self._source, sentence, first, tokens, lengths, adapters, cells)
+            for port, values in zip(self._factors, factors, strict=False):
+                port[:count] = values[first : first + count]
+            self._team.run(self._encoder, count)
+            first += count
 
     def fertility(self, cells: Ints) -> NDArray[np.float32]:
         if not self._network.shape.fertility:
             return np.ones(len(cells), np.float32)
         return plain.fertility(torch.from_numpy(self._cached(self._network.fertility)[cells, :1])).numpy()
+
+
+@compiled
+def _lay_out(
+    ports: Ints, sentence: int, first: int, tokens: Ints, lengths: Ints, adapters: Ints, cells: Ints
+) -> tuple[int, int]:
+    """Fill `_SOURCE_PORTS` from that sentence and token on. Returns the next sentence and the row count."""
+    row = 0
+    while sentence < len(lengths) and (row == 0 or row + lengths[sentence] <= ENCODER_ROWS):
+        for position in range(lengths[sentence]):
+            ports[0, row], ports[1, row], ports[2, row] = (
+                row - position,
+                lengths[sentence],
+                adapters[sentence],
+            )
+            ports[3, row], ports[4, row], ports[5, row] = position, tokens[first + row], cells[first + row]
+            row += 1
+        sentence += 1
+    return sentence, row
 
 
 class FusedScorer:
@@ -155,23 +171,23 @@ class FusedScorer:
         rows, calls = first.member.rows, list(first.calls)
         fields, columns, normalisers = rows.fields, len(rows.kinds), arena.zeros((rows.capacity,))
         for other in others:
-            how = fields[SLOT], other.member.weights, int(other.member.fused), normalisers
+            how = fields[SLOT], other.member.weights, int(other.member.fused)
             calls += [
                 *other.calls,
                 Call(output.combine, (*first.scores, *other.scores[:2], *how), 2 * columns),
             ]
-        scored = rows.candidates, rows.log_probs, *first.scores
+        if not passes[-1].member.fused:  # a sum of weighted logs is no distribution, and stays as it is
+            calls.append(Call(output.normalise, (normalisers, *first.scores[1:]), 100))
+        scored = rows.candidates, rows.log_probs, *first.scores, normalisers
         ruled = *scored, rows.kinds, fields[FORBIDDEN], fields[FORCED]
         if head == "probe":
-            calls.append(Call(output.probe, scored, 600))
+            calls.append(Call(choice.probe, (*scored[:3], normalisers), 600))
         if head == "draw":
             scratch = arena.zeros((team.parts, columns))
             chance = fields[SLOT], fields[POSITION], fields[RANK], rows.sampling, scratch
-            calls.append(Call(output.draw, (*ruled, columns, *chance), 4 * columns))
+            calls.append(Call(choice.draw, (*ruled, columns, *chance), 4 * columns))
         else:
-            calls.append(Call(output.best, (*ruled, fields[WANTED]), 600))
-        if passes[-1].member.fused:
-            calls.append(Call(output.restore, (rows.log_probs, normalisers), 10))
+            calls.append(Call(choice.best, (*ruled, fields[WANTED]), 600))
         self._step = Tape(calls)
 
     def admit(self, slot: int, request: Request) -> None:

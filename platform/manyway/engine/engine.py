@@ -119,17 +119,18 @@ class Engine:
 
     def _search(self, jobs: Sequence[Job], requests: list[Request]) -> list[Ticket]:
         """Wait for them all. A future for each would cost a tenth of a small model's time."""
-        settled, all_settled = itertools.count(1), threading.Event()
+        settled, unsettled = itertools.count(1), threading.Lock()
+        unsettled.acquire()
 
         def count(_: Ticket) -> None:
             if next(settled) == len(requests):
-                all_settled.set()
+                unsettled.release()
 
         tickets = [self._ticket(*pair, count) for pair in zip(jobs, requests, strict=True)]
         self._scheduler.submit(tickets)
         try:
             if tickets:
-                all_settled.wait()
+                unsettled.acquire()
         except BaseException:
             self._scheduler.cancel(tickets)
             raise

@@ -88,7 +88,7 @@ class _Pass:
             shape.heads,
             Layout.of(reading.lengths, self._device),
             languages=self._model.adapters[self._upload(reading.adapters.repeat(reading.lengths))],
-            factors=self._upload(reading.factors.T) if shape.source_factors else None,
+            factors=self._upload(np.stack(reading.factors, 1)) if shape.source_factors else None,
         )
         encoded, places = (
             network.encode(context, self._upload(reading.tokens)),

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from queue import SimpleQueue
 
 from manyway.search.lane import Finished, Lane
 from manyway.search.request import Request
@@ -36,7 +37,8 @@ class Scheduler:
         self._cancelled: deque[Ticket] = deque()
         self._submitted_tokens = self._settled_tokens = 0
         self._closed = False
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # the garbage collector may close it from any thread
+        self._bell: SimpleQueue[None] = SimpleQueue()  # a Condition takes several times as long to wake
         self._thread = threading.Thread(target=self._work, name="manyway-engine", daemon=True)
         self._thread.start()
 
@@ -53,41 +55,40 @@ class Scheduler:
         """Queue one call's sentences. Calls take turns, a sentence each, for the slots that come free."""
         # Long sentences first, so that none runs alone at the end; equal ones together, to share a source.
         call = deque(sorted(tickets, key=lambda ticket: (-len(ticket.request.source), ticket.request.source)))
-        with self._changed:
+        with self._lock:
             if not self.alive:
                 raise RuntimeError("the engine is closed, or was opened before this process was forked")
             if call:
-                self._submitted_tokens += sum(len(ticket.request.source) for ticket in call)
+                self._submitted_tokens += sum([len(ticket.request.source) for ticket in call])
                 self._calls.append(call)
-                self._changed.notify()
+                if self._bell.empty():
+                    self._bell.put(None)
 
     def cancel(self, tickets: Iterable[Ticket]) -> None:
         """They give up their slots before the next step."""
         self._cancelled.extend(ticket for ticket in tickets if ticket.outcome is None)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
-            self._changed.notify()
+        self._bell.put(None)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
     def _work(self) -> None:
         try:
-            while self._wait():
+            while not self._closed:
                 while self._cancelled:
                     self._drop(self._cancelled.popleft())
-                self._admit()
-                for key in list(self._lanes):
-                    self._step(key)
+                if self._calls:
+                    self._admit()
+                elif self._submitted_tokens == self._settled_tokens:
+                    self._bell.get()
+                for key, (lane, running) in list(self._lanes.items()):
+                    if running:
+                        self._step(key, lane, running)
         finally:
             self._shut_down()
-
-    def _wait(self) -> bool:
-        if self._submitted_tokens == self._settled_tokens:
-            with self._changed:
-                self._changed.wait_for(lambda: self._calls or self._closed)
-        return not self._closed
 
     def _admit(self) -> None:
         while self._calls:
@@ -109,10 +110,9 @@ class Scheduler:
             if call:
                 self._calls.append(call)
 
-    def _step(self, key: Hashable) -> None:
-        lane, running = self._lanes[key]
+    def _step(self, key: Hashable, lane: Lane, running: dict[int, Ticket]) -> None:
         try:
-            ended = lane.step() if running else ()
+            ended = lane.step()
         except Exception as error:  # the lane's state is unknown now, so the next sentence gets a new one
             del self._lanes[key]
             for ticket in running.values():
@@ -135,7 +135,7 @@ class Scheduler:
             ticket.on_settled(ticket)
 
     def _shut_down(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
         running = [ticket for _, tickets in self._lanes.values() for ticket in tickets.values()]
         for ticket in [*running, *(ticket for call in self._calls for ticket in call)]:

@@ -6,6 +6,7 @@ the lane's cells, and may have its own view of the lane's rows, which a wrapper 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -24,22 +25,24 @@ class Reading(NamedTuple):
     lengths: Ints
     adapters: Ints
     cells: Ints
-    factors: Ints
-    """`[factors, tokens]`"""
+    factors: Sequence[Ints]
+    """Each factor's value for every token."""
 
     @classmethod
     def of(cls, sources: Sequence[Source], cells: Sequence[Ints]) -> Self:
-        tokens = np.array([token for source in sources for token in source.tokens], np.int32)
-        lengths, adapters = np.array([(len(source.tokens), source.adapter) for source in sources], np.int32).T
-        used = [own[: len(source.tokens)] for source, own in zip(sources, cells, strict=True)]
-        factors = [sum(values, ()) for values in zip(*(source.factors for source in sources), strict=True)]
+        tokens, adapters, factors = zip(*sources, strict=True)
+        lengths = [*map(len, tokens)]
         return cls(
-            tokens,
-            lengths,
-            adapters,
-            np.concatenate(used),
-            np.array(factors, np.int32).reshape(-1, len(tokens)),
+            _end_to_end(tokens),
+            np.array(lengths, np.int32),
+            np.array(adapters, np.int32),
+            np.concatenate([own[:length] for own, length in zip(cells, lengths, strict=True)]),
+            [*map(_end_to_end, zip(*factors, strict=True))],
         )
+
+
+def _end_to_end(runs: Sequence[Sequence[int]]) -> Ints:
+    return np.array([*chain(*runs)], np.int32)
 
 
 class Scorer(Protocol):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from manyway.ops import plain as packed
-from manyway.ops.decoding import attention, layers, output, plain, products
+from manyway.ops.decoding import attention, choice, layers, output, plain, products
 from manyway.ops.decoding.packing import Arena, Matrix, arrange, heads_side_by_side, interleaved_heads, padded
 from manyway.ops.decoding.rows import CANDIDATES, IMPOSSIBLE, MAX_BEAM, PANEL
 from manyway.ops.decoding.team import GRAIN, Call, Tape, Team
@@ -142,7 +142,10 @@ class OutputLayer:
             output.score_panels, rows, logits, summaries, 32, x, torch.ones(rows), *matrix, self.slots, panels
         )
         self.candidates, self.log_probs = torch.zeros(rows, CANDIDATES).int(), torch.zeros(rows, CANDIDATES)
-        self.arguments = self.candidates, self.log_probs, logits, summaries, 32, kinds, forbidden, forced
+        self.normalisers = torch.zeros(rows)
+        run(output.normalise, rows, self.normalisers, summaries, 32)
+        scored = self.candidates, self.log_probs, logits, summaries, 32, self.normalisers
+        self.arguments = *scored, kinds, forbidden, forced
         plain_logits = arrange(x @ weight.T + bias, padded(np.arange(size)), 1, IMPOSSIBLE)
         self.unruled = plain.log_probs(plain_logits, panels[self.slots])
         self.expected = plain.allowed(self.unruled, kinds, forbidden, forced)
@@ -150,7 +153,7 @@ class OutputLayer:
 
 def test_best_candidates(run):
     layer = OutputLayer(run, 23)
-    run(output.best, 23, *layer.arguments, torch.full((23,), MAX_BEAM).int())
+    run(choice.best, 23, *layer.arguments, torch.full((23,), MAX_BEAM).int())
     log_probs, candidates = layer.expected.topk(MAX_BEAM)
     torch.testing.assert_close(layer.log_probs[:, :MAX_BEAM], log_probs, atol=2e-5, rtol=0)
     assert (layer.candidates[:, :MAX_BEAM] == candidates)[log_probs.isfinite()].all()
@@ -159,7 +162,7 @@ def test_best_candidates(run):
 def test_probes(run):
     layer = OutputLayer(run, 23)
     probes = layer.candidates[:, MAX_BEAM:].random_(PANEL, 2 * PANEL)
-    run(output.probe, 23, *layer.arguments[:5])
+    run(choice.probe, 23, *layer.arguments[:3], layer.normalisers)
     torch.testing.assert_close(layer.log_probs[:, MAX_BEAM:], layer.unruled.gather(1, probes.long()))
 
 
@@ -170,7 +173,7 @@ def test_drawn_candidates(run):
         [[1, everything, 1, 5], [0.7, 5, 1, 6], [1.5, everything, 0.6, 7], [2, 20, 0.8, 8]]
     ).double()
     positions, ranks = torch.randint(50, (2, 200)).int()
-    run(output.draw, 200, *layer.arguments, everything, layer.slots, positions, ranks, sampling, scratch())
+    run(choice.draw, 200, *layer.arguments, everything, layer.slots, positions, ranks, sampling, scratch())
     log_probs, candidates = plain.draw(layer.expected, sampling[layer.slots], positions, ranks)
     assert (layer.candidates[:, :1] == candidates).all()
     torch.testing.assert_close(layer.log_probs[:, :1], log_probs, atol=2e-5, rtol=0)

@@ -1,7 +1,8 @@
 """Kernels that write and read the key-value cache. A cell holds a key and then a value.
 
 Columns are in the order of `interleaved_heads`, so a key's scores for a group of heads are one vector, and
-the softmax over keys is lane by lane. Cells lie anywhere, so each row fetches the next row's.
+the softmax over keys is lane by lane. Cells lie anywhere, so each row fetches the next row's. The last
+fetches its own values while it reads its keys.
 """
 
 import math
@@ -60,6 +61,7 @@ def _score(
     scores: Pointer,
     query: Pointer,
     keys: Pointer,
+    fetched: Pointer,
     size: int,
     own: _Cells,
     later: _Cells,
@@ -71,7 +73,7 @@ def _score(
     peak = splat(-np.inf)
     for place in range(own[1]):
         key = offset(keys, own[0][place] * 2 * size)
-        ahead = offset(keys, later[0][min(place, later[1] - 1)] * 2 * size)
+        ahead = offset(fetched, later[0][min(place, later[1] - 1)] * 2 * size)
         a = b = c = d = splat(0)
         for index in range(0, group_size, PANEL):
             a = fma(load(query, index), load(key, index), a)
@@ -154,17 +156,10 @@ def attend(
                 prefetch(cache, later[0][place] * 2 * size + index)
         for start in range(0, size, group_size):
             q, keys = offset(query, row * query_size + start), offset(cache, start)
-            peak = _score(scores, q, keys, size, own, later, group_size, side_by_side, scale)
-            _mix(
-                offset(out, row * size + start),
-                scores,
-                peak,
-                offset(keys, size),
-                size,
-                own,
-                later,
-                group_size,
-            )
+            values, mixed = offset(keys, size), offset(out, row * size + start)
+            fetched = values if following == row else keys
+            peak = _score(scores, q, keys, fetched, size, own, later, group_size, side_by_side, scale)
+            _mix(mixed, scores, peak, values, size, own, later, group_size)
 
 
 def attend_covered(
@@ -208,7 +203,8 @@ def attend_covered(
         for group in range(groups):
             start = group * group_size
             q, keys = offset(query, row * size + start), offset(cache, start)
-            peak = _score(scores, q, keys, size, own, own, group_size, side_by_side, scale)
+            values = offset(keys, size)
+            peak = _score(scores, q, keys, values, size, own, own, group_size, side_by_side, scale)
             if position:
                 peak, gain = splat(-np.inf), load(sensitivity, row * sensitivity_size + group * LANES)
                 for place in range(own[1]):
@@ -216,7 +212,7 @@ def attend_covered(
                     store(scores, place * LANES, score)
                     peak = maximum(peak, score)
             mixed = offset(out, row * size + start)
-            share = _mix(mixed, scores, peak, offset(keys, size), size, own, own, group_size)
+            share = _mix(mixed, scores, peak, values, size, own, own, group_size)
             share *= load(counted, group * LANES)
             for place in range(own[1]):
                 now[place] += total(load(scores, place * LANES) * share)
