@@ -13,7 +13,7 @@ from manyway.model.packed import Dropout
 from manyway.ops.training.fused import use_threads
 from manyway.ops.training.muon import muon_update
 from manyway.spec.architecture import Architecture
-from manyway.text.codec import Frame
+from manyway.text.frames import Frame
 from manyway.train.cost import is_hidden_matrix
 from manyway.train.objective import Objective, fastest_ops
 
@@ -37,10 +37,10 @@ def example(source, target, direction=("en", "de"), **annotation):
     return Example(direction, list(source), list(target), **annotation)
 
 
-def batch(examples, shape):
+def batch(examples, shape, end=END):
     """With no tags: a sentence's first piece is at place 0."""
     codec = SimpleNamespace(
-        frame=lambda *_, **__: Frame((), (END,), END),
+        frame=lambda *_, **__: Frame((), (end,), end),
         source_factor_sizes=shape.source_factors,
         target_factor_sizes=shape.target_factors,
     )
@@ -66,14 +66,14 @@ def one_thread():
 
 
 @one_thread()
-def train(network, task, steps, sentences=32, rate=0.01, **weights):
+def train(network, task, steps, sentences=32, rate=0.01, end=END, **weights):
     """`task(draw)` makes an example. As in real runs, hidden matrices are Muon's and the rest are Adam's."""
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     momenta = {weight: torch.zeros_like(weight) for name, weight in trained.items() if is_hidden_matrix(name)}
     adam = torch.optim.Adam([each for each in trained.values() if each not in momenta], fused=True)
     minimised = objective(network.shape, **weights)
     for step in range(steps):
-        minimised.loss(network, batch(sample(task, sentences, step), network.shape)).backward()
+        minimised.loss(network, batch(sample(task, sentences, step), network.shape, end)).backward()
         now = adam.param_groups[0]["lr"] = rate * min(1, (step + 1) / 10, 2 * (1 - step / steps))
         adam.step()
         for weight, momentum in momenta.items():

@@ -31,16 +31,20 @@ CODEC = Codec(CodecSpec(family="marian"), Numerals(), ("en", "de", "fr"))
 
 
 def accuracy(networks, cases, lm=None, **search):
-    """The share of `(sources, target)` cases that come out exactly right, in int8."""
+    """`share_right` of an ensemble, in int8."""
     models = Models([Model(network, CODEC) for network in networks], lm and Model(lm, CODEC))
+    with Engine(models, CODEC, EngineSpec(precision="int8", threads=1)) as engine:
+        return share_right(engine, cases, **search)
+
+
+def share_right(backend, cases, **search):
+    """The share of `(sources, target)` cases that come out exactly right."""
     jobs = []
     for sources, _ in cases:
         first, *others = map(CODEC.decode, sources)
         jobs.append(
             Job(first, "en", "de", SearchSpec(**search), others=tuple((text, "fr") for text in others))
         )
-    with Engine(models, CODEC, EngineSpec(precision="int8", threads=1)) as engine:
-        texts = [output.hypotheses[0].text for output in engine.run(jobs)]
-    return sum(text == CODEC.decode(target) for text, (_, target) in zip(texts, cases, strict=True)) / len(
-        cases
-    )
+    texts = [output.hypotheses[0].text for output in backend.run(jobs)]
+    right = [text == CODEC.decode(target) for text, (_, target) in zip(texts, cases, strict=True)]
+    return sum(right) / len(right)

@@ -1,10 +1,19 @@
 """For each way of combining scores, a task that plain decoding cannot do."""
 
+from itertools import accumulate
+from operator import xor
+
 import numpy as np
 
 import learning
+import toy
 from learning import example, sample, train
-from numerals import accuracy
+from manyway.engine.engine import Engine
+from manyway.spec.decoding import EngineSpec
+from manyway.spec.profile import Profile
+from manyway.translate.profiled import ProfiledBackend
+from manyway.translate.rerank import Judge
+from numerals import CODEC, accuracy, share_right
 
 STEPS, TARGET = 120, 40
 """The word for meaning `n` is `TARGET + n`."""
@@ -67,6 +76,36 @@ def test_a_language_model_brings_an_agreement_that_no_translation_showed():
     cases = [([source(meaning)], written(meaning)) for meaning in sample(agreeing, 50)]
     assert accuracy([network], cases, lm, lm_weight=0) < 0.8
     assert accuracy([network], cases, lm, lm_weight=0.3) > 0.95
+
+
+def test_a_right_to_left_reranker_settles_a_form_that_depends_on_all_later_words():
+    """Each target word has two forms. It takes the next one's, or the other if its source says so."""
+
+    def pair(draw):
+        changes = draw.choices((0, 1), k=8)
+        forms = list(accumulate(changes[::-1], xor))[::-1]
+        return [
+            written([2 * place + bit for place, bit in enumerate(bits)], first)
+            for bits, first in ((changes, 1), (forms, TARGET))
+        ]
+
+    def engine(seed, reverse):
+        def task(draw):
+            source, target = pair(draw)
+            return example(source, target[::-1] if reverse else target)
+
+        network = train(learning.network(seed=seed, kind="gru"), task, 200)
+        return Engine(network, CODEC.with_spec(reverse=reverse), EngineSpec(threads=1, device="cpu"))
+
+    cases, model = [([source], target) for source, target in sample(pair, 50)], engine(0, False)
+
+    def reranked_by(judge):
+        profile = Profile.parse({"model": "model", "rerank": ["judge"]})
+        return share_right(ProfiledBackend(model, [Judge(judge, toy.manifest())], profile), cases)
+
+    assert share_right(model, cases) < 0.7
+    assert reranked_by(engine(1, False)) < 0.7
+    assert reranked_by(engine(2, True)) > 0.9
 
 
 def guided(places):

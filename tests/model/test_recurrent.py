@@ -27,13 +27,12 @@ def parity(fewest, most):
     return task
 
 
-def test_a_recurrence_keeps_a_parity_for_longer_than_it_was_trained_to():
-    def on_longer_ones(kind):
-        trained = train(network(kind=kind, encoder_layers=0), parity(1, 6), 200)
-        return accuracy(trained, parity(12, 12), slice(-1, None))
-
-    assert on_longer_ones("gru") > 0.95
-    assert on_longer_ones("transformer") < 0.7
+@pytest.mark.parametrize(
+    ("kind", "least", "most"), [("gru", 0.95, 1), ("lstm", 0.9, 1), ("transformer", 0, 0.7)]
+)
+def test_a_recurrence_keeps_a_parity_for_longer_than_it_was_trained_to(kind, least, most):
+    trained = train(network(kind=kind, encoder_layers=0), parity(1, 8), 400)
+    assert least <= accuracy(trained, parity(12, 12), slice(-1, None)) <= most
 
 
 def test_the_encoder_reads_both_ways_and_then_by_turns_and_the_decoder_only_onwards():

@@ -13,10 +13,15 @@ def refrain(draw):
 
 @pytest.mark.parametrize("positions", ["fairseq", "learned", "rotary"])
 def test_a_language_model_with_one_layer_counts_back_by_its_positions(positions):
-    """One causal layer with no positions sees the earlier pieces as a bag."""
     trained = train(network(encoder_layers=0, positions=positions), refrain, 250)
     assert accuracy(trained, refrain, slice(3, None)) > 0.95
     assert accuracy(trained, refrain, slice(3)) < 0.2  # it cannot see what is to come
+
+
+def test_without_positions_one_layer_sees_the_earlier_pieces_as_a_bag():
+    made = network(encoder_layers=0, positions="learned")
+    made.position_embedding.requires_grad_(False).zero_()
+    assert accuracy(train(made, refrain, 250), refrain, slice(3, None)) < 0.7
 
 
 def test_rotary_scores_depend_on_distance_alone():
@@ -36,8 +41,10 @@ def word_for_word(draw):
     return example(source, [piece + 20 for piece in source])
 
 
-def test_24_encoder_layers_learn():
-    assert accuracy(train(network(encoder_layers=24), word_for_word, 150), word_for_word) > 0.95
+@pytest.mark.parametrize(("norm", "least", "most"), [("pre", 0.95, 1), ("post", 0, 0.3)])
+def test_24_encoder_layers_learn_if_each_norm_comes_first(norm, least, most):
+    trained = train(network(encoder_layers=24, norm=norm), word_for_word, 150)
+    assert least <= accuracy(trained, word_for_word) <= most
 
 
 def test_without_one_residual_a_place_holds_only_what_attention_brings_there():

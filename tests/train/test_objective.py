@@ -75,15 +75,17 @@ def test_the_coverage_term_leaves_no_source_piece_unread():
     assert share_read(0.0) < 0.5
 
 
-def test_fertility_learns_how_many_pieces_each_source_piece_gives():
+def test_fertility_lets_a_source_piece_give_several_pieces_under_the_coverage_term():
     def task(draw):
         source = draw.sample(range(1, 13), 3)
         origins = [place for place, piece in enumerate(source) for _ in range(1 + piece % 3)]
         return example(source, [source[place] for place in origins], links=np.eye(3, dtype=bool)[origins])
 
-    weights = {"alignment": 1.0, "coverage": 0.2}
-    trained = train(network(kind="gru", guided_alignment=True, fertility=True), task, 150, **weights)
-    given, made = run(trained, sample(task))
+    for fertility, least, most in (False, 0, 0.7), (True, 0.9, 1):
+        made = network(kind="gru", guided_alignment=True, fertility=fertility)
+        trained = train(made, task, 150, alignment=0.1, coverage=2.0)
+        given, made = run(trained, sample(task), alignment=1)
+        assert least <= agreement(made.decoder, given.links, given.source) <= most
     words = given.source_ids > 0
     predicted = plain.fertility(trained.fertility_logits(made.encoder, made.encoded))
     assert (predicted[words].round() == 1 + given.source_ids[words] % 3).float().mean() > 0.95
