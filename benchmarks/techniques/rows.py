@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 UNSEEN = ("de:fr", "de:cs", "fr:de", "fr:cs", "cs:de", "cs:fr")
 SEEDS = ("seed-2", "seed-3")
+EARLIER = ("earlier-0", "earlier-1")
+"""The two checkpoints of `plain` before its last."""
 
 
 @dataclass(frozen=True)
@@ -98,18 +100,25 @@ ROWS = [
     Row("Student, against no teacher", "student", "no-teacher"),
     Row("Student, against its teacher", "student", "teacher"),
     Row("Ensemble of three seeds", System("plain", profile={"ensemble": SEEDS}), "seed-2"),
+    Row("Ensemble of two architectures", System("gru", profile={"ensemble": ("bare",)}), "gru"),
+    Row("Ensemble of three checkpoints", System("plain", profile={"ensemble": EARLIER}), "plain"),
     Row("Checkpoint averaging", "averaged", "plain"),
     Row("Right-to-left reranking", System("bare", profile={"rerank": ("reverse",)}, weighed=True), _WIDE),
     Row("Left-to-right reranking", System("bare", profile={"rerank": ("bare-2",)}, weighed=True), _WIDE),
     Row("Shallow fusion", System("few", profile={"lm": "few-lm"}, weighed=True), "few"),
     Row("Deep fusion", "few-fused", "few-further"),
     Row("GRU, 1+2 layers", "gru", "bare"),
+    Row("LSTM, against the GRU", "lstm", "gru"),
+    Row("Stacked GRU decoder", "gru", "gru-shallow"),
+    Row("Alternating GRU encoder", "gru-encoder", "gru"),
+    Row("Deep transition", "gru-transition", "gru"),
     Row("Deep GRU", "gru-deep", "gru"),
     Row("24 encoder layers", "deep", "bare"),
     Row("Learned positions", "learned", "bare"),
     Row("Rotary positions", "rotary", "bare"),
     Row("Guided alignment", "guided", "unguided", Test(directions=("en:fr",))),
     Row("Coverage penalties", System("plain", weighed=True), "plain"),
+    Row("Over-generation penalty", System("plain", {"over_penalty": 0.1}), "plain"),
     Row("Coverage loss", "coverage", "bare"),
     Row("Coverage loss with fertility", "fertility", "bare"),
     Row("Coverage as an input", "gru-coverage", "gru"),

@@ -12,6 +12,7 @@ from pathlib import Path
 import runs
 import torch
 import torch.distributed as dist
+from rows import EARLIER
 
 import corpora
 from manyway.spec.recipe import Recipe
@@ -86,6 +87,8 @@ def main():
         if name == "plain":
             last = Checkpoints(recipe.run_dir).steps()[-3:]
             publish_checkpoints(recipe.run_dir, last, str(work / "averaged" / "model"))
+            for earlier, step in zip(EARLIER, last, strict=False):
+                publish_checkpoints(recipe.run_dir, [step], str(work / earlier / "model"))
 
 
 if __name__ == "__main__":
