@@ -109,8 +109,6 @@ ROWS = [
     Row("Deep fusion", "few-fused", "few-further"),
     Row("GRU, 1+2 layers", "gru", "bare"),
     Row("LSTM, against the GRU", "lstm", "gru"),
-    Row("Stacked GRU decoder", "gru", "gru-shallow"),
-    Row("Alternating GRU encoder", "gru-encoder", "gru"),
     Row("Deep transition", "gru-transition", "gru"),
     Row("Deep GRU", "gru-deep", "gru"),
     Row("24 encoder layers", "deep", "bare"),

@@ -59,8 +59,6 @@ def _networks(bare):
         "deep": [*equal_flops, "model.encoder_layers=24"],
         "gru": gru,
         "lstm": [*gru, "model.kind=lstm"],
-        "gru-shallow": [*gru, "model.decoder_layers=1"],
-        "gru-encoder": [*gru, "model.encoder_layers=3"],
         "gru-transition": [*gru, "model.transition_depth=2"],
         "gru-deep": [*gru, "model.encoder_layers=3", "model.transition_depth=2"],
         "gru-coverage": [*gru, "model.coverage_input=true"],
