@@ -10,9 +10,8 @@ import pyarrow as pa
 from manyway import storage
 from manyway.data.formats.base import Corpus, Part, check_distinct, file_size
 from manyway.errors import UserError
-from manyway.text import annotation
+from manyway.text.annotation import is_conllu, read_sentences
 from manyway.text.headings import language_coded
-from manyway.text.lines import read_lines
 
 _ENDING = r"([\w-]+)(?i:\.txt|\.conllu)?(?i:\.gz|\.zst)?"
 
@@ -28,7 +27,7 @@ class AlignedFiles(Corpus):
 
     def read(self, wanted: Sequence[str], rows: int) -> Iterator[Part]:
         files = [self.files[language] for language in wanted]
-        readers = [_sentences(file, self.fields) if _is_conllu(file) else read_lines(file) for file in files]
+        readers = [read_sentences(file, self.fields) for file in files]
         done = 0
         while any(columns := [list(islice(reader, rows)) for reader in readers]):
             size = min(map(len, columns))
@@ -39,7 +38,7 @@ class AlignedFiles(Corpus):
                 if other := next((i for i, extra in enumerate(surplus) if extra != surplus[0]), 0):
                     first, second = (
                         f"{files[i]} has {done + size + surplus[i]} "
-                        + ("sentences" if _is_conllu(files[i]) else "lines")
+                        + ("sentences" if is_conllu(files[i]) else "lines")
                         for i in (0, other)
                     )
                     raise UserError(f"{first} but {second}; they must be aligned line by line")
@@ -51,18 +50,6 @@ class AlignedFiles(Corpus):
 def lines_left(lines: Iterable[str]) -> int:
     """Blank lines at the end do not count."""
     return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
-
-
-def _is_conllu(file: str) -> bool:
-    return file.lower().removesuffix(".gz").removesuffix(".zst").endswith(".conllu")
-
-
-def _sentences(file: str, fields: Sequence[str]) -> Iterator[str]:
-    try:
-        for text, tokens in annotation.from_conllu(read_lines(file), fields):
-            yield annotation.write(text, tokens) if fields else text
-    except UserError as error:
-        raise UserError(str(error) if file in str(error) else f"{file}, {error}") from None
 
 
 def one_language(file: str, fields: Sequence[str] = ()) -> Corpus | None:
@@ -90,8 +77,8 @@ def find_aligned(prefix: str, fields: Sequence[str] = ()) -> Corpus | None:
             for name in names
             if (match := pattern.fullmatch(name)) and (language := language_coded(match[1]))
         ]
-        suited = {language for language, file in found if _is_conllu(file) == bool(fields)}
-        found = [(tag, file) for tag, file in found if tag not in suited or _is_conllu(file) == bool(fields)]
+        suited = {language for language, file in found if is_conllu(file) == bool(fields)}
+        found = [(tag, file) for tag, file in found if tag not in suited or is_conllu(file) == bool(fields)]
         if found:
             check_distinct(prefix, found)
             return AlignedFiles(prefix, sorted(dict(found)), dict(found), fields)
