@@ -13,7 +13,7 @@ from manyway.model.build import build_network
 from manyway.model.network import Network
 from manyway.spec.architecture import Architecture
 
-PART_BYTES = 1 << 30
+PART_BYTES = 1 << 28
 
 
 def save_weights(folder: Path, tensors: Iterable[tuple[str, Tensor]]) -> None:

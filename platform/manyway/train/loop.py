@@ -107,6 +107,9 @@ class Trainer:
             self._save()
         return position
 
+    def close(self) -> None:
+        self._sharded.close()
+
     def _step(self, rate: float, share: float) -> None:
         position, started = self._position, time.perf_counter()
         drawn = self._mixture.draw(position.step, self._settings.batch_tokens, share)

@@ -27,7 +27,9 @@ def worker_bytes(
     gathered = sum(size for name, size in sizes.items() if name.endswith("embedding")) + 2 * max(
         sizes.values()
     )
-    gradients = min(trained, LARGEST_BUCKET) + trained / workers + (trained if stage == 1 else 0)
+    # A bucket; this worker's share, and at stages 1 and 2 its flat copy and Muon's updates; at 1, the whole.
+    share = trained if stage == 3 else 2 * trained + muon
+    gradients = min(trained, LARGEST_BUCKET) + share / workers + (trained if stage == 1 else 0)
     tokens = min(settings.micro_batch_tokens, settings.batch_tokens / workers)
     tables = (4 + 2 * number) * sizes["embedding"] + (4 + number) * sizes.get("substring_embedding", 0)
     return {

@@ -72,6 +72,10 @@ class Sharded:
         self._peak_rates = [group["lr"] for group in self._optimiser.param_groups]
         self._engine = deepspeed.initialize(model=self.network, optimizer=self._optimiser, config=config)[0]
 
+    def close(self) -> None:
+        """Remove the hooks that would keep all of this in memory."""
+        self._engine.destroy()
+
     @torch.no_grad()
     def measure(self, compute: Loss) -> Tensor:
         return self._engine(compute)
