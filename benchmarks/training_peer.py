@@ -37,7 +37,7 @@ def run(command, log, is_worker=is_ray_worker, done=None, **variables):
     """
     peak = 0
     with log.open("w") as output:
-        environment = os.environ | MALLOC_TUNING | variables
+        environment = os.environ | variables
         process = psutil.Popen(command, stdout=output, stderr=output, env=environment)
         while process.poll() is None:
             with suppress(psutil.Error, OSError, TypeError):
@@ -131,7 +131,7 @@ def translate_eole(work, codec, texts, direction_of):
 def _eole(work, action, *arguments):
     command = [sys.executable, "-m", "eole.bin.main", action, *arguments]
     saving = "Saving optimizer"  # which fails for a compiled model with tied weights
-    return run(command, work / f"{action}.log", bool, saving, PYTHONPATH=str(work / "peer"))
+    return run(command, work / f"{action}.log", bool, saving, PYTHONPATH=str(work / "peer"), **MALLOC_TUNING)
 
 
 def _write_ids(path, sentences):

@@ -14,14 +14,15 @@ from ray.train.v2.torch.torch_trainer import TorchTrainer
 from manyway.cluster import embedded
 from manyway.cluster.train_worker import Work
 from manyway.errors import UserError
+from manyway.train import cost
 from manyway.train.metrics import Row
 
-MALLOC_TUNING = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-}
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+MALLOC_TUNING = _HUGE_PAGES | {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 """Keeps freed tensors in glibc's heap: mapping them afresh at each step costs up to a quarter of the time."""
+_MALLOC_THRIFT = _HUGE_PAGES | {"MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
+"""Gives them back. The shards of a large model would leave gigabytes of holes in the heap."""
+_LARGE_MODEL = 10**8
 
 _RESTARTS = 3
 
@@ -64,6 +65,7 @@ def _fit(work: Work, outcome: Future[None]) -> None:
     logging.getLogger("ray.train").setLevel(logging.WARNING)
     api: Any = ray.train  # its annotations are still those of Train's first version
     settings = work.run.settings
+    is_large = cost.parameters(work.run.identity.choices.architecture) > _LARGE_MODEL
     variables = {"DS_ACCELERATOR": settings.device, "OMP_NUM_THREADS": str(settings.threads)}
     try:
         # Checkpoints go straight to run_dir, so Ray's own storage holds nothing that is needed afterwards.
@@ -81,7 +83,9 @@ def _fit(work: Work, outcome: Future[None]) -> None:
                 run_config=api.RunConfig(
                     storage_path=scratch,
                     failure_config=api.FailureConfig(max_failures=_RESTARTS),
-                    worker_runtime_env={"env_vars": MALLOC_TUNING | variables},
+                    worker_runtime_env={
+                        "env_vars": (_MALLOC_THRIFT if is_large else MALLOC_TUNING) | variables
+                    },
                 ),
             ).fit()
     except BaseException as error:

@@ -5,7 +5,7 @@ from manyway.spec.architecture import Architecture
 from manyway.train import cost
 from manyway.train.settings import Settings
 
-LARGEST_BUCKET = 50_000_000
+LARGEST_BUCKET = {"cpu": 10_000_000, "cuda": 50_000_000}
 """Gradients that are reduced at once."""
 
 _RUNTIME = {"cpu": 0.8e9, "cuda": 1.5e9}
@@ -27,9 +27,14 @@ def worker_bytes(
     gathered = sum(size for name, size in sizes.items() if name.endswith("embedding")) + 2 * max(
         sizes.values()
     )
-    # A bucket; this worker's share, and at stages 1 and 2 its flat copy and Muon's updates; at 1, the whole.
+    buckets = 6 if stage == 3 and muon else 1  # it gathers whole gradients and momentum, through buffers
+    # Buckets; this worker's share, and at stages 1 and 2 its flat copy and Muon's updates; at 1, the whole.
     share = trained if stage == 3 else 2 * trained + muon
-    gradients = min(trained, LARGEST_BUCKET) + share / workers + (trained if stage == 1 else 0)
+    gradients = (
+        buckets * min(trained, LARGEST_BUCKET[settings.device])
+        + share / workers
+        + (trained if stage == 1 else 0)
+    )
     tokens = min(settings.micro_batch_tokens, settings.batch_tokens / workers)
     tables = (4 + 2 * number) * sizes["embedding"] + (4 + number) * sizes.get("substring_embedding", 0)
     return {

@@ -217,7 +217,7 @@ def _optimiser(network: Network, settings: Settings) -> torch.optim.Optimizer:
 
 
 def _config(settings: Settings, passes: int, device: torch.device, parameters: int) -> dict[str, Any]:
-    bucket = min((parameters // 64 + 2) * 64, LARGEST_BUCKET)
+    bucket = min((parameters // 64 + 2) * 64, LARGEST_BUCKET[device.type])
     muon = settings.optimizer == "muon"
     zero: dict[str, Any] = {
         "stage": settings.zero_stage,
