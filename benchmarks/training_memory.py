@@ -34,7 +34,7 @@ def main():
         *(f"run_dir={work}/run", f"data_dir={work}/data", f"data.train={corpus}/train"),
         *(f"data.dev={work}/dev", "data.languages=[en,de]", "vocabulary.size=8000", "model.preset=big"),
         *("model.encoder_layers=10", "model.decoder_layers=10", "train.device=cpu", "train.workers=2"),
-        *("train.steps=1", "train.batch_tokens=1024", "train.micro_batch_tokens=256", "train.validations=1"),
+        *("train.steps=1", "train.batch_tokens=8192", "train.micro_batch_tokens=2048", "train.validations=1"),
         *("train.select_by=loss", *options.keys),
     ]
     planned = estimate(Recipe.from_arguments(keys))

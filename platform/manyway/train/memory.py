@@ -14,34 +14,32 @@ _RUNTIME = {"cpu": 0.8e9, "cuda": 1.5e9}
 def worker_bytes(
     shape: Architecture, settings: Settings, frozen: cost.Frozen = cost.is_fused
 ) -> dict[str, float]:
-    """What is on the worker's device, by kind. Activations and the optimiser's scratch are counted together,
-    although they peak at different moments, because allocators seldom reuse one for the other."""
+    """What is on the worker's device at its fullest, by kind: in a pass, or in the optimiser's step."""
     sizes, workers, stage = cost.sizes(shape), settings.workers, settings.zero_stage
     total, number = sum(sizes.values()), 2 if settings.precision == "bf16" else 4
     learning = {name: size for name, size in sizes.items() if not frozen(name)}
     trained = sum(learning.values())
     hidden = sum(size for name, size in learning.items() if cost.is_hidden_matrix(name))
     muon = hidden if settings.optimizer == "muon" else 0
-    # fp32 masters and their gradients; Adam's two moments; Muon's momentum, which stages 1 and 2 keep twice.
-    optimiser = (8 * trained + 8 * (trained - muon) + number * muon * (1 if stage == 3 else 2)) / workers
+    # fp32 masters; Adam's two moments; Muon's momentum, which stages 1 and 2 keep twice.
+    state = (4 * trained + 8 * (trained - muon) + number * muon * (1 if stage == 3 else 2)) / workers
     gathered = sum(size for name, size in sizes.items() if name.endswith("embedding")) + 2 * max(
         sizes.values()
     )
     buckets = 6 if stage == 3 and muon else 1  # it gathers whole gradients and momentum, through buffers
-    # Buckets; this worker's share, and at stages 1 and 2 its flat copy and Muon's updates; at 1, the whole.
-    share = trained if stage == 3 else 2 * trained + muon
-    gradients = (
-        buckets * min(trained, LARGEST_BUCKET[settings.device])
-        + share / workers
-        + (trained if stage == 1 else 0)
-    )
+    gradients = number * (buckets * min(trained, LARGEST_BUCKET[settings.device]) + trained / workers)
+    unreduced = number * trained * (1 - 1 / workers) if stage == 1 else 0
     tokens = min(settings.micro_batch_tokens, settings.batch_tokens / workers)
     tables = (4 + 2 * number) * sizes["embedding"] + (4 + number) * sizes.get("substring_embedding", 0)
+    kept = number * tokens * activations(shape, settings.recompute) + tables
+    # The step's fp32 gradients, and before stage 3 a flat copy and Muon's updates, reuse a pass's memory.
+    scratch = (4 * trained + (0 if stage == 3 else number * (trained + muon))) / workers
+    optimiser = state + max(scratch - kept - unreduced, 0)
     return {
         "weights": number * (total / workers + gathered if stage == 3 else total),
-        "gradients": number * gradients,
+        "gradients": gradients + unreduced,
         "optimiser": 0 if settings.offload and settings.device == "cuda" else optimiser,
-        "activations": number * tokens * activations(shape, settings.recompute) + tables,
+        "activations": kept,
         "runtime": _RUNTIME[settings.device],
     }
 
