@@ -64,6 +64,16 @@ def test_the_source_is_asked_for_where_the_library_cannot_know_it():
         LibraryDetector(["de", "cs", "hsb"]).detect("Dobry dźeń")
 
 
+def test_a_language_added_to_a_broad_model_is_not_taken_for_another(tmp_path):
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    languages = [*LanguageIdentifier.from_model_file(MODEL_FILE).labels, "hsb"]
+    assert open_detector([tmp_path], languages).detect("Der Server ist seit gestern aus.")[0] == "de"
+    Detector({"hsb": np.zeros(1 << 17, np.uint8)}).save(tmp_path)
+    with pytest.raises(UserError, match=r"give the source language.*hsb"):
+        open_detector([tmp_path], languages).detect("Dobry dźeń")
+
+
 def test_close_languages_are_told_apart(real_data):
     languages = ["cs", "sk", "hsb", "dsb", "pl"]
     train, dev = (

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -127,8 +127,9 @@ class LibraryDetector(LanguageDetector):
     It does not tell scripts or regions apart, so zh-Hans and zh-Hant always tie.
     """
 
-    def __init__(self, languages: Sequence[str]) -> None:
-        self.languages = tuple(sorted(languages))
+    def __init__(self, languages: Sequence[str], added: Collection[str] = ()) -> None:
+        """A model was given the `added` languages in order to use them, so none may pass for another."""
+        self.languages, self._added = tuple(sorted(languages)), added
 
     @cached_property
     def _library(self) -> tuple[Callable[[str], list[tuple[str, float]]], list[str]]:
@@ -139,7 +140,9 @@ class LibraryDetector(LanguageDetector):
         codes = [aliases.get(code, code) for code in (tag.partition("-")[0] for tag in self.languages)]
         known = set(codes).intersection(identifier.labels)
         missing = [tag for tag, code in zip(self.languages, codes, strict=True) if code not in known]
-        if missing and len(known) < BROAD_COVERAGE:
+        if len(known) >= BROAD_COVERAGE:
+            missing = [tag for tag in missing if tag in self._added]
+        if missing:
             raise UserError(f"give the source language: this model cannot detect {', '.join(missing[:10])}")
         identifier.set_languages(known)
         return identifier.rank, codes
@@ -158,4 +161,4 @@ def open_detector(folders: Sequence[Path], languages: Sequence[str]) -> Language
             columns = Detector.load(folder).columns | columns
     if all(language in columns for language in languages):
         return Detector({language: columns[language] for language in languages})
-    return LibraryDetector(languages)
+    return LibraryDetector(languages, set(columns))
