@@ -16,13 +16,14 @@ intrinsic: Any = extending.intrinsic
 
 _CHOSEN = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-_SHARED = {"decoding": ("rows", "tile"), "training": ("rows", "vectors")}
-"""Modules whose code or constants are compiled into the other kernels of their side."""
+_PRODUCT = "decoding/rows", "decoding/tile"
+_SHARED = {"decoding": _PRODUCT, "training": (*_PRODUCT, "training/rows", "training/vectors")}
+"""Modules whose code or constants are compiled into each side's other kernels."""
 
 
 @cache
 def _edition(side: str) -> int:
-    names = ("compiled", "simd", *(f"{side}/{name}" for name in _SHARED[side]))
+    names = ("compiled", "simd", *_SHARED[side])
     return zlib.crc32(b"".join((Path(__file__).parent / f"{name}.py").read_bytes() for name in names))
 
 
