@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 def open_mailbox() -> Any:
     """On the caller's node, so that it outlives the loss of any other."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    return ray.remote(num_cpus=0, scheduling_strategy=here)(_Mailbox).remote()
+    return ray.remote(_Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
 
 
 @dataclass

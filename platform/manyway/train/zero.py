@@ -231,6 +231,8 @@ def _config(settings: Settings, passes: int, device: torch.device, parameters: i
     if settings.zero_stage == 3:
         # With no persistent parameters, all are gathered afresh from the shards, loaded ones included.
         zero |= {"stage3_prefetch_bucket_size": bucket // 10, "stage3_param_persistence_threshold": 0}
+        # By default it would keep up to a billion gathered parameters for the backward pass.
+        zero |= {"stage3_max_live_parameters": bucket, "stage3_max_reuse_distance": bucket}
     else:
         zero["compute_grad_norm"] = settings.offload or not muon
     return {
