@@ -109,6 +109,7 @@ ROWS = [
     Row("Deep fusion", "few-fused", "few-further"),
     Row("GRU, 1+2 layers", "gru", "bare"),
     Row("LSTM, against the GRU", "lstm", "gru"),
+    Row("Stacked decoder", "gru", "gru-single"),
     Row("Deep transition", "gru-transition", "gru"),
     Row("Deep GRU", "gru-deep", "gru"),
     Row("24 encoder layers", "deep", "bare"),

@@ -58,6 +58,7 @@ def _networks(bare):
         "rotary": [*bare, "model.positions=rotary"],
         "deep": [*equal_flops, "model.encoder_layers=24"],
         "gru": gru,
+        "gru-single": [*gru, "model.decoder_layers=1"],
         "lstm": [*gru, "model.kind=lstm"],
         "gru-transition": [*gru, "model.transition_depth=2"],
         "gru-deep": [*gru, "model.encoder_layers=3", "model.transition_depth=2"],
