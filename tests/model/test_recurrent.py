@@ -31,7 +31,7 @@ def parity(fewest, most):
     ("kind", "least", "most"), [("gru", 0.95, 1), ("lstm", 0.9, 1), ("transformer", 0, 0.7)]
 )
 def test_a_recurrence_keeps_a_parity_for_longer_than_it_was_trained_to(kind, least, most):
-    trained = train(network(kind=kind, encoder_layers=0), parity(1, 8), 400)
+    trained = train(network(kind=kind, encoder_layers=0), parity(1, 8), 700)
     assert least <= accuracy(trained, parity(12, 12), slice(-1, None)) <= most
 
 
