@@ -27,7 +27,10 @@ from manyway.data.prepared import Prepared
 from manyway.workflows.prepare import SPREAD_FROM_BYTES
 
 AIM = 1.2
-TRAINING = "model.preset=tiny", "train.steps=60", "train.batch_tokens=2048", "train.validations=1"
+TRAINING = [
+    *("model.preset=tiny", "train.steps=60", "train.batch_tokens=2048"),
+    *("train.validations=1", "train.validation_directions=en:de"),
+]
 
 
 def write_copies(table: pa.Table, times: int, file: Path) -> None:
@@ -76,7 +79,8 @@ def main() -> None:
         keys = {"run_dir": run, "data.train": file, "data.dev": given.corpus / "dev.parquet"}
         arguments = [*(f"{key}={value}" for key, value in keys.items()), f"vocabulary.size={given.pieces}"]
         took, peak = measure(arguments)
-        worker = run_training([sys.executable, "-m", "manyway", "train", *arguments, *TRAINING], run / "log")
+        command = [sys.executable, "-m", "manyway", "train", *arguments, *TRAINING]
+        worker = run_training(command, run / "log", field="RssAnon")  # the mapped corpus is only cached
         seconds.append(took)
         stored = sum(Prepared.open(run / "data").manifest.counts.stored.values())
         where = "Ray Data" if file.stat().st_size >= SPREAD_FROM_BYTES else "one process"

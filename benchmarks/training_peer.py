@@ -30,9 +30,10 @@ def is_ray_worker(process):
     return "TrainWorker" in " ".join(process.cmdline())
 
 
-def run(command, log, is_worker=is_ray_worker, done=None, **variables):
+def run(command, log, is_worker=is_ray_worker, done=None, field="VmHWM", **variables):
     """Run to the end; gives the peak memory of the process that trains, in MB.
 
+    `field` is the line of /proc/PID/status that is read each second.
     A failure after `done` is in the log does not count.
     """
     peak = 0
@@ -43,7 +44,7 @@ def run(command, log, is_worker=is_ray_worker, done=None, **variables):
             with suppress(psutil.Error, OSError, TypeError):
                 for member in filter(is_worker, [process, *process.children(recursive=True)]):
                     status = Path(f"/proc/{member.pid}/status").read_text()
-                    peak = max(peak, int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024)
+                    peak = max(peak, int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024)
             time.sleep(1)
     if process.returncode and not (done and done in log.read_text()):
         sys.exit(f"{command[:4]} failed; see {log}")
