@@ -10,7 +10,7 @@ from manyway.evaluate.metrics import Scorer
 from manyway.spec.profile import Profile
 from manyway.workflows.weigh import fit_rerank_weights, reranked_chrf
 
-TEXT = toy.corpus(30, seed=11)
+TEXT = toy.corpus(100, seed=11)
 
 
 def test_fitting_finds_the_mix_that_no_single_model_or_equal_weights_reach():
@@ -33,7 +33,7 @@ def test_fitted_weights_save_a_good_reranker_from_a_bad_one(tmp_path, capsys):
 
     good, weak = (toy.bundle(tmp_path / name, trained=True) for name in ("good", "weak"))
     bad = toy.bundle(tmp_path / "bad", seed=1)
-    for folder, change in (weak, lambda w: w + 0.3 * w.std() * torch.randn(w.shape)), (bad, lambda w: 30 * w):
+    for folder, change in (weak, lambda w: w + 0.35 * w.std() * torch.randn(w.shape)), (bad, lambda w: 30 * w):
         (file,) = set(folder.glob("*.safetensors")) - {folder / "detector.safetensors"}
         weights = load_file(file)
         with torch.random.fork_rng():
