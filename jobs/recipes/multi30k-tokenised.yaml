@@ -1,6 +1,6 @@
 # English to German captions, lower-cased and tokenised as for the published 41.02 BLEU of Transformer-tiny
 # (Wu et al. 2021, github.com/LividWo/Revisit-MMT), with that model's shape and dropout.
-# Score with: manyway evaluate RUN corpora/multi30k-tokenised/test --tokenize none --beam 5 --no-split
+# Evaluate it with --tokenize none --no-split --beam 5 --length-penalty 1.5.
 run_dir: runs/multi30k-tokenised
 data:
   train: corpora/multi30k-tokenised/train
