@@ -33,7 +33,10 @@ def test_fitted_weights_save_a_good_reranker_from_a_bad_one(tmp_path, capsys):
 
     good, weak = (toy.bundle(tmp_path / name, trained=True) for name in ("good", "weak"))
     bad = toy.bundle(tmp_path / "bad", seed=1)
-    for folder, change in (weak, lambda w: w + 0.35 * w.std() * torch.randn(w.shape)), (bad, lambda w: 30 * w):
+    for folder, change in (
+        (weak, lambda w: w + 0.35 * w.std() * torch.randn(w.shape)),
+        (bad, lambda w: 30 * w),
+    ):
         (file,) = set(folder.glob("*.safetensors")) - {folder / "detector.safetensors"}
         weights = load_file(file)
         with torch.random.fork_rng():
